@@ -1,7 +1,7 @@
 PYTHON ?= python3
 # Installed first. 2.13.0 is the release that the tests run on; any from 2.11 works.
 TORCH ?= torch==2.13.0
-EXTRAS := export,smplx,dev$(if $(filter Linux,$(shell uname)),$(shell echo ,tensorrt-rtx))
+EXTRAS := train,serve,ray,smplx,dev$(if $(filter Linux,$(shell uname)),$(shell echo ,tensorrt-rtx))
 BIN := .venv/bin
 
 .PHONY: setup demo test lint

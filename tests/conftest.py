@@ -23,6 +23,12 @@ def shared():
     return SHARED
 
 
+@pytest.fixture(scope="session")
+def noise_bundle():
+    """A format-1 bundle as it was released: 128², seeded weights, one speaker `noise`. Quick; read-only."""
+    return Path(__file__).parent / "released" / "bundle-1"
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -1,0 +1,1 @@
+"""`easygen-train`: footage becomes a checkpoint."""

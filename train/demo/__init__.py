@@ -1,0 +1,1 @@
+"""Makes the embedded demo from nothing: presenters, their voices, a base model and two speakers."""
