@@ -21,13 +21,13 @@ _PARENTS = [-1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 12, 13, 14, 16, 17, 18
     for wrist, first in ((20, 25), (21, 40))
     for bone in range(15)
 ]
-_HEAD, _JAW = 15, 22
+HEAD, JAW = 15, 22
 _MIRROR = np.array([-1, 1, 1])
 _STRIP = 22  # Vertices that each jawline point slides over.
 _FIRST_FACE_VERTEX = 1000  # From here on, enough vertices in a row are free of other duties.
 
 # Metres, in a T pose: x to the person's left, y up, z forward.
-_SPINE = {0: -0.35, 3: -0.24, 6: -0.11, 9: -0.05, 12: 0.11, _HEAD: 0.26, _JAW: 0.25}
+_SPINE = {0: -0.35, 3: -0.24, 6: -0.11, 9: -0.05, 12: 0.11, HEAD: 0.26, JAW: 0.25}
 _PAIRS = {
     (1, 2): (0.07, -0.44, 0),
     (4, 5): (0.11, -0.82, 0),
@@ -50,7 +50,7 @@ _FINGERS = [
 # Vertices left and right, their joints, and the left one's place: eyes, ears, toes and heels.
 _MARKS = [
     ((9448, 9929), (23, 24), (0.032, 0.31, 0.08)),
-    ((6, 616), (_HEAD, _HEAD), (0.075, 0.29, -0.01)),
+    ((6, 616), (HEAD, HEAD), (0.075, 0.29, -0.01)),
     ((5770, 8463), (10, 11), (0.09, -1.29, 0.15)),
     ((5780, 8474), (10, 11), (0.15, -1.29, 0.12)),
     ((8846, 8635), (7, 8), (0.09, -1.28, -0.09)),
@@ -60,6 +60,11 @@ _NOSE = 9120
 
 def write_body_model(path: Path, seed: int = 0) -> None:
     """Write a body model in the layout of `SMPLX_NEUTRAL_2020.npz`, 120 MB."""
+    with path.open("wb") as file:
+        np.savez(file, **body_model(seed))
+
+
+def body_model(seed: int = 0) -> dict[str, Any]:
     rng = np.random.default_rng(seed)
 
     def noise(scale: float, *shape: int) -> np.ndarray:
@@ -71,10 +76,10 @@ def write_body_model(path: Path, seed: int = 0) -> None:
     faces = rng.integers(VERTICES, size=(FACES, 3))
 
     # Each face point is a strip of triangles. The inner ones use its middle; the jawline slides.
-    face, on_jaw = _face()
+    face, on_jaw = face_points()
     strips = _FIRST_FACE_VERTEX + np.arange(68 * _STRIP).reshape(68, _STRIP)
     template[strips] = face[:, None] + np.linspace(-0.01, 0.01, _STRIP)[:, None] * (1, 0, 0.3)
-    owner[strips] = np.where(on_jaw, _JAW, _HEAD)[:, None]
+    owner[strips] = np.where(on_jaw, JAW, HEAD)[:, None]
     faces[: strips.size] = strips.reshape(-1, 1) + np.arange(3)
     first_face = strips[:, 0] - _FIRST_FACE_VERTEX
     yaw = np.r_[0:40, -1:-40:-1]
@@ -101,8 +106,7 @@ def write_body_model(path: Path, seed: int = 0) -> None:
     for side, curl in (("l", -0.25), ("r", 0.25)):
         arrays[f"hands_components{side}"] = noise(0.05, 45, 45)
         arrays[f"hands_mean{side}"] = np.tile([0, 0, curl], 15) + noise(0.03, 45)
-    with path.open("wb") as file:
-        np.savez(file, **arrays)
+    return arrays
 
 
 def show_fields(frames: int = 60, seed: int = 0) -> dict[str, Any]:
@@ -158,14 +162,14 @@ def _skeleton() -> tuple[np.ndarray, dict[int, tuple[int, np.ndarray]]]:
         left = 25 + 3 * finger
         joints[left : left + 3], joints[left + 15 : left + 18] = bones[:3], bones[:3] * _MIRROR
         paired.append((tips, (left + 2, left + 17), bones[3]))
-    marks = {_NOSE: (_HEAD, np.array([0, 0.275, 0.11]))}
+    marks = {_NOSE: (HEAD, np.array([0, 0.275, 0.11]))}
     for vertices, owners, left_place in paired:
         marks[vertices[0]] = owners[0], np.array(left_place)
         marks[vertices[1]] = owners[1], left_place * _MIRROR
     return joints, marks
 
 
-def _face() -> tuple[np.ndarray, np.ndarray]:
+def face_points() -> tuple[np.ndarray, np.ndarray]:
     """The 68 face points in OpenPose's order, and which of them move with the jaw."""
 
     def arc(x: float, y: float, width: float, height: float, degrees: np.ndarray) -> np.ndarray:

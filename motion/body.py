@@ -88,10 +88,14 @@ class Body:
         local = self._local(rows[:, _ROW_TO_POSE])
         local[:, STANCE] = self._stance
         translation = np.broadcast_to(self._arrays["translation"], (len(rows), 3))
-        return self._pixels(local, rows[:, JOINTS * 3 :], translation)
+        return self.pixels(self._placed(local, rows[:, JOINTS * 3 :], translation))
 
     def replay(self, clip: ShowClip, frames: slice) -> np.ndarray:
-        """Frames of a SHOW clip to output pixels (T, 135, 2).
+        """Frames of a SHOW clip to output pixels (T, 135, 2)."""
+        return self.pixels(self.positions(clip, frames))
+
+    def positions(self, clip: ShowClip, frames: slice) -> np.ndarray:
+        """Frames of a SHOW clip to camera space (T, 135, 3).
 
         Root and legs start in the speaker's stance and move from there as the clip's do, in the
         body's own axes. So the camera that filmed the clip does not matter.
@@ -101,19 +105,22 @@ class Body:
         align = self._stance @ rotations(clip.pose[0].reshape(-1, 3)[STANCE]).mT
         local[:, STANCE] = align @ local[:, STANCE]
         travel = (clip.translation[frames] - clip.translation[0]) @ align[0].T
-        return self._pixels(local, clip.expression[frames], self._arrays["translation"] + travel)
+        return self._placed(local, clip.expression[frames], self._arrays["translation"] + travel)
+
+    def pixels(self, positions: np.ndarray) -> np.ndarray:
+        return project(positions, self._arrays["focal"], self._arrays["centre"])
 
     def _local(self, pose: np.ndarray) -> np.ndarray:
         """Axis-angle (T, 165), with hands relative to their mean, to rotations (T, 55, 3, 3)."""
         pose = pose + np.pad(self._arrays["hand_mean"], (75, 0))
         return rotations(pose.reshape(-1, JOINTS, 3))
 
-    def _pixels(self, local: np.ndarray, expression: np.ndarray, translation: np.ndarray) -> np.ndarray:
+    def _placed(self, local: np.ndarray, expression: np.ndarray, translation: np.ndarray) -> np.ndarray:
         points = np.empty((len(local), len(_OPENPOSE), 3), np.float32)
         for start in range(0, len(local), _BATCH):
             batch = slice(start, start + _BATCH)
             points[batch] = self._posed(local[batch], expression[batch])[:, _OPENPOSE]
-        return project(points + translation[:, None], self._arrays["focal"], self._arrays["centre"])
+        return points + translation[:, None]
 
     def _posed(self, local: np.ndarray, expression: np.ndarray) -> np.ndarray:
         """Joints, then landmarks: (T, 144, 3), before translation."""
