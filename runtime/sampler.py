@@ -18,6 +18,7 @@ class Sampling:
     seed: int = 0
     guidance: float = 1.0
     noise: NoiseMode = "frame"
+    first_window: int = 0  # Frames in a clip's first window, so that they come sooner. 0 is a full one.
 
     def __post_init__(self) -> None:
         if self.steps < 1:

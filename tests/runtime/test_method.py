@@ -1,6 +1,5 @@
 """The engines against a separately written diffusers pipeline that repeats the reference per frame."""
 
-import dataclasses
 import functools
 
 import numpy as np
@@ -30,7 +29,9 @@ SAMPLINGS = [Sampling(2), Sampling(3, seed=5, noise="window"), Sampling(2, guida
 def expected(checkpoints):
     stock = StockPipeline(checkpoints / "ada")
     return functools.cache(
-        lambda sampling: list(stock.frames(SKELETONS, WINDOW, **dataclasses.asdict(sampling)))
+        lambda sampling: list(
+            stock.frames(SKELETONS, WINDOW, sampling.steps, sampling.seed, sampling.guidance, sampling.noise)
+        )
     )
 
 

@@ -12,7 +12,7 @@ from easygen.engines.device import Gpu
 from easygen.engines.ort import OrtEngine
 from easygen.errors import DeviceMemoryError, EngineError, InputError
 from easygen.runtime.api import Renderer, Sampling
-from easygen.runtime.renderer import windows
+from easygen.runtime.schedule import windows
 
 ONE_STEP = Sampling(steps=1)
 
@@ -22,15 +22,15 @@ def skeletons(count, seed=0):
 
 
 @pytest.fixture(scope="module")
-def renderer():
-    with Renderer("demo", device="cpu", window=6) as opened:
+def renderer(noise_bundle):
+    with Renderer(noise_bundle, device="cpu", window=6) as opened:
         yield opened
 
 
 @settings(derandomize=True, database=None)
 @given(st.integers(0, 100), st.integers(1, 16))
 def test_windows_cover_each_frame_once_in_order(count, window):
-    batches = list(windows(range(count), window))
+    batches = list(windows(range(count), window, Sampling()))
     assert list(itertools.chain(*batches)) == list(range(count))
     assert [len(batch) for batch in batches] == [window] * (count // window) + [count % window] * (
         count % window > 0
@@ -66,7 +66,7 @@ def test_a_source_may_reuse_its_array(renderer):
 
 
 @pytest.mark.parametrize("guidance", [1, 2])
-def test_no_step_recomputes_a_constant(guidance, monkeypatch):
+def test_no_step_recomputes_a_constant(guidance, monkeypatch, noise_bundle):
     runs, bind = collections.Counter(), OrtEngine.bind
 
     def counted(self, stage, buffers):
@@ -74,7 +74,7 @@ def test_no_step_recomputes_a_constant(guidance, monkeypatch):
         return lambda: (runs.update([stage]), call())
 
     monkeypatch.setattr(OrtEngine, "bind", counted)
-    with Renderer("demo", device="cpu", window=2) as renderer:
+    with Renderer(noise_bundle, device="cpu", window=2) as renderer:
         runs.clear()
         list(renderer.frames(skeletons(6), sampling=Sampling(steps=4, guidance=guidance)))
     steps = 3 * 4
@@ -93,11 +93,11 @@ def test_a_wrong_skeleton_is_refused(renderer):
         list(renderer.frames(skeletons(1)[:, :64]))
 
 
-def test_a_full_gpu_names_a_smaller_window(monkeypatch):
+def test_a_full_gpu_names_a_smaller_window(monkeypatch, noise_bundle):
     def full(*_):
         raise DeviceMemoryError
 
     monkeypatch.setattr("easygen.engines.device.gpus", lambda: (Gpu(0, "A card", 86, 2**30),))
     monkeypatch.setattr("easygen.runtime.renderer.open_engine", full)
     with pytest.raises(DeviceMemoryError, match=r"A card .* window of 16; --window 8 should fit"):
-        Renderer("demo")
+        Renderer(noise_bundle)

@@ -1,0 +1,34 @@
+"""Which frames share a window. A window's frames depend on its own skeletons alone."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from ..errors import InputError
+from .sampler import Sampling
+
+T = TypeVar("T")
+
+
+def window_ranges(window: int, sampling: Sampling, count: int | None = None) -> Iterator[range]:
+    """The frames of each window of a clip, without end if `count` is None.
+
+    Windows do not overlap, and the last keeps its true length: padding would change its picture.
+    """
+    start, stop = 0, min(sampling.first_window or window, window)
+    while count is None or start < count:
+        yield range(start, stop if count is None else min(stop, count))
+        start, stop = stop, stop + window
+
+
+def windows(items: Iterable[T], window: int, sampling: Sampling, start: int = 0) -> Iterator[list[T]]:
+    """Group a clip's items. They begin with frame `start`, which must be the first of a window."""
+    remaining = iter(items)
+    for frames in window_ranges(window, sampling):
+        if frames.stop <= start:
+            continue
+        if frames.start < start:
+            raise InputError(f"Frame {start} lies inside a window; start at frame {frames.start}.")
+        if not (batch := list(itertools.islice(remaining, len(frames)))):
+            return
+        yield batch
