@@ -1,0 +1,45 @@
+"""Random English sentences from a small grammar, whose words cover the language's sounds."""
+
+import re
+
+import numpy as np
+
+GRAMMAR = {
+    "sentence": "<clause>.|<clause>.|<opener>, <clause>.|<clause>, <link> <clause>.|<clause> <place>.|"
+    "<clause>!|<question> <thing> <verb> <thing>?|<opener>, <thing> was <quality>.|"
+    "We <modal> <verb> <thing> <place>.|Please <verb> <thing>, <link> you <modal> <verb> it.",
+    "clause": "<thing> <past> <thing>|<person> <past> <thing> <place>|<person> <modal> <verb> <thing>|"
+    "<thing> is <degree> <quality>|<person> <past> <number> of them",
+    "thing": "<article> <noun>|<article> <quality> <noun>",
+    "place": "<relation> <thing>|<relation> <thing>|today|tomorrow|all morning|at noon|once more|by now",
+    "article": "the|the|my|our|that|this|your|every|one|his|her|each|some",
+    "person": "I|we|you|she|he|they|Mama|Bob|Father|Maria|Sue|Peter|Joe|nobody|people|Anna|Howard",
+    "opener": "Well|Now|Maybe|However|Of course|Ah|Oh|Meanwhile|For example|After all|Usually|Yes|No|Look",
+    "link": "and|but|so|because|while|although|or|and then",
+    "question": "Why did|How could|When will|Should|Would|Where might|Does",
+    "modal": "can|must|might|will|should|never|always|may|could not|want to",
+    "degree": "very|rather|quite|almost|far too|not|hardly|much more|so",
+    "number": "two|three|four|five|six|seven|eight|nine|twelve|a thousand|half|both|many|a few",
+    "relation": "in|on|under|behind|above|beside|through|past|around|from|with|beyond|near|before",
+    "verb": "move|map|paint|choose|keep|open|follow|measure|bring|watch|remember|prove|shape|catch|use|push|"
+    "weave|find|mark|borrow|enjoy|count|polish|mend|feed|pack|draw|start|join|thank|leave|hum|describe",
+    "past": "moved|bought|saw|made|found|chose|kept|drew|bumped|passed|loved|heard|showed|built|threw|met|"
+    "washed|caught|had|put|admired|mopped|beat|sang about|pulled|carved|wrapped|gave|lost|knew|baked",
+    "quality": "blue|calm|happy|deep|smooth|large|purple|bright|warm|green|small|odd|proud|cheap|new|damp|"
+    "famous|huge|thin|sharp|brown|noisy|simple|cool|dark|sweet|modern|yellow|usual|flat|young|brave|"
+    "beautiful|hot|slow|rough|awful|busy|wild|good|empty|marvellous|black|clean|round|early",
+    "noun": "map|moon|boat|garden|machine|apple|farmer|book|paper|mountain|shoe|bee|camera|problem|voice|"
+    "window|puppy|harbour|story|number|bridge|lamp|music|ocean|pattern|team|room|treasure|bottle|cat|"
+    "baby|market|flower|thumb|picture|river|banana|house|toy|street|mother|spoon|palm|village|jar|"
+    "teacher|rabbit|wheel|storm|bird|tooth|piano|cup|father|chair|engine|planet|ball|message|zoo|"
+    "path|feather|pocket|idea|summer|cloud|ship|hammer|bamboo|movie|star|key|orange|song|mouth",
+}
+
+
+def sentence(generator: np.random.Generator) -> str:
+    def expand(rule: str) -> str:
+        choice = str(generator.choice(GRAMMAR[rule].split("|")))
+        return re.sub(r"<(\w+)>", lambda match: expand(match[1]), choice)
+
+    text = expand("sentence")
+    return text[0].upper() + text[1:]
