@@ -62,13 +62,18 @@ def cross_faded(
         return function(values)[-fresh:], piece.last
 
     size = window - overlap
-    rise = np.sin(np.linspace(0, np.pi / 2, overlap + 2, dtype=np.float32)[1:-1, None]) ** 2
     tail = None
     for rows, last in apply(run, pieces(chunks, size, window // 2, overlap)):
         if tail is not None:
-            rows[:overlap] = tail + rise * (rows[:overlap] - tail)
+            rows[:overlap] = fade_in(tail, rows[:overlap])
         tail = rows[size:]
         yield rows if last else rows[:size]
+
+
+def fade_in(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Rows that start near `old` and end near `new`."""
+    rise = np.sin(np.linspace(0, np.pi / 2, len(new) + 2, dtype=np.float32)[1:-1, None]) ** 2
+    return old + rise * (new - old)
 
 
 def at_least(chunks: Iterable[np.ndarray], count: int) -> Iterator[np.ndarray]:

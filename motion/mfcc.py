@@ -29,11 +29,15 @@ def mfcc(samples: Iterable[np.ndarray], hop: Fraction = HOP) -> Iterator[np.ndar
     peak, level = -np.inf, None
     for piece in pieces(mel_decibels(samples, hop), PIECE, after=PEAK_AHEAD):
         peak = max(peak, float(piece.values.max()))
-        target = peak if peak > SILENT_PEAK else USUAL_PEAK
+        target = floor_under(peak)
         decibels = piece.values if piece.last else piece.values[:PIECE]
         levels = np.interp(range(len(decibels)), [0, PIECE], [target if level is None else level, target])
         level = target
-        yield cepstrum(decibels, levels[:, None] - RANGE)
+        yield cepstrum(decibels, levels[:, None])
+
+
+def floor_under(peak: float) -> float:
+    return (peak if peak > SILENT_PEAK else USUAL_PEAK) - RANGE
 
 
 def cepstrum(decibels: np.ndarray, floor: np.ndarray | float) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import chain, tee
 from pathlib import Path
@@ -19,10 +19,10 @@ from ..motion.seated import seated_rows
 from ..threads import ahead
 from .speech_body import audio_rows, code_rows, gumbel_noise, pose_rows
 from .speech_face import Stage, face_features, face_rows
+from .speech_route import Sound
 
 MOST_THREADS = 4  # For one stage. The matrices are small, and the video needs cores too.
 BODY_AHEAD = 4  # Blocks. The face works as far ahead, so that neither is left to finish alone.
-Sound = Callable[[int], Iterable[np.ndarray]]  # A rate in; float32 mono chunks from the start out.
 
 
 class SpeechToMotion:
@@ -35,6 +35,10 @@ class SpeechToMotion:
 
     def rows(self, audio: Sound, speaker_id: int, seed: int) -> Iterator[np.ndarray]:
         """float32 blocks of (frames, 265) at 30 fps: ⌊30·seconds⌋ frames in all, and at least one."""
+        self.check(speaker_id, seed)
+        return self._rows(audio, speaker_id, seed)
+
+    def check(self, speaker_id: int, seed: int) -> None:
         if not 0 <= speaker_id < self.manifest.speakers:
             raise InputError(
                 f"{self._folder} has no speaker {speaker_id}; "
@@ -42,7 +46,13 @@ class SpeechToMotion:
             )
         if seed < 0:
             raise InputError(f"The seed is {seed}; give 0 or more.")
-        return self._rows(audio, speaker_id, seed)
+
+    def check_finite(self, outputs: np.ndarray, start: int) -> None:
+        if not np.isfinite(outputs).all():
+            raise EngineError(
+                f"{self._folder} gave NaN or infinity after {start / FPS:.1f} s; "
+                "check that the samples lie between -1 and 1."
+            )
 
     def _rows(self, audio: Sound, speaker_id: int, seed: int) -> Iterator[np.ndarray]:
         features = face_features(self.stages["steps"], _samples(audio, FACE_RATE, FACE_RATE / FPS))
@@ -53,11 +63,7 @@ class SpeechToMotion:
         ):
             start = 0
             for block in beside(face, body):
-                if not np.isfinite(block).all():
-                    raise EngineError(
-                        f"{self._folder} gave NaN or infinity after {start / FPS:.1f} s; "
-                        "check that the samples lie between -1 and 1."
-                    )
+                self.check_finite(block, start)
                 yield rest(seated_rows(block[:, :-1]), block[:, -1], start)
                 start += len(block)
 

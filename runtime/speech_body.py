@@ -33,10 +33,18 @@ def code_rows(
     codes: Stage, audio: Iterable[np.ndarray], speaker_id: int, noise: Iterable[np.ndarray], state: np.ndarray
 ) -> Iterator[np.ndarray]:
     """One (1, 2) row of body and hand codes for each row of `audio`."""
-    speaker = np.array([speaker_id], np.int64)
     for row, drawn in zip(chain.from_iterable(audio), noise, strict=False):
-        chosen, _, state = codes(audio=row[None], speaker=speaker, noise=drawn, state=state)
+        chosen, state = code_row(codes, row, speaker_id, drawn, state)
         yield chosen[None]
+
+
+def code_row(
+    codes: Stage, audio: np.ndarray, speaker_id: int, noise: np.ndarray, state: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The codes (2,) for one row of audio, and the next state."""
+    speaker = np.array([speaker_id], np.int64)
+    chosen, _, state = codes(audio=audio[None], speaker=speaker, noise=noise, state=state)
+    return chosen, state
 
 
 def pose_rows(poses: Stage, codes: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

@@ -44,31 +44,44 @@ def face_features(steps: Stage, samples: Iterable[np.ndarray]) -> Iterator[np.nd
     """Blocks of wav2vec2's convolutional features, one row a frame."""
     moments, counted = np.zeros((PATCH + 1, PATCH + 1)), 0
     for piece in pieces(samples, PIECE, after=AHEAD):
-        patches = sliding_window_view(piece.values, PATCH)[::PATCH_HOP]
-        fresh = np.column_stack([patches[counted:], np.ones(len(patches) - counted)])
-        moments += np.einsum("ni,nj->ij", fresh, fresh)
+        patches = patches_of(piece.values)
+        moments += moments_of(patches[counted:])
         counted = len(patches) - PIECE // PATCH_HOP
-        mean, spread = _mean_and_spread(moments)
-
         length = len(piece.values) if piece.last else PIECE
         count = (length - STEP) // STEP_HOP + 1 if piece.last else STEPS
-        blocks = []
-        for step in range(0, count, STEPS):
-            block = patches[step * STEP_HOP // PATCH_HOP :][:PATCHES]
-            block = np.pad(block, ((0, PATCHES - len(block)), (0, 0)))
-            blocks += steps(patches=block, mean=mean, spread=spread)
-        yield _stretched(np.concatenate(blocks)[:count], length * FPS // FACE_RATE)
+        yield stretched(convolved(steps, patches, moments, count), length * FPS // FACE_RATE)
+
+
+def patches_of(samples: np.ndarray) -> np.ndarray:
+    return sliding_window_view(samples, PATCH)[::PATCH_HOP]
+
+
+def moments_of(patches: np.ndarray) -> np.ndarray:
+    """The summed outer products of (patch, 1)."""
+    rows = np.column_stack([patches, np.ones(len(patches))])
+    return np.einsum("ni,nj->ij", rows, rows)
+
+
+def convolved(steps: Stage, patches: np.ndarray, moments: np.ndarray, count: int) -> np.ndarray:
+    """The first `count` steps of `patches`, normalised as part of a clip with these `moments`."""
+    mean, spread = _mean_and_spread(moments)
+    blocks = []
+    for step in range(0, count, STEPS):
+        block = patches[step * STEP_HOP // PATCH_HOP :][:PATCHES]
+        block = np.pad(block, ((0, PATCHES - len(block)), (0, 0)))
+        blocks += steps(patches=block, mean=mean, spread=spread)
+    return np.concatenate(blocks)[:count]
 
 
 def _mean_and_spread(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From the summed outer products of (patch, 1). The covariance itself would not survive float32."""
+    """The spread is a square root of the covariance, which itself would not survive float32."""
     averages = moments[:-1] / moments[-1, -1]
     mean = averages[:, -1]
     variances, axes = np.linalg.eigh(averages[:, :-1] - np.outer(mean, mean))
     return mean.astype(np.float32), (axes * np.sqrt(variances.clip(0))).astype(np.float32)
 
 
-def _stretched(steps: np.ndarray, frames: int) -> np.ndarray:
+def stretched(steps: np.ndarray, frames: int) -> np.ndarray:
     """Linear interpolation to `frames` rows that span the same time."""
     position = ((np.arange(frames) + 0.5) * len(steps) / frames - 0.5).clip(0, len(steps) - 1)
     low, high = steps[np.floor(position).astype(int)], steps[np.ceil(position).astype(int)]
