@@ -24,13 +24,18 @@ def staged(target: Path) -> Iterator[Path]:
     with scratch:
         draft = Path(scratch.name) / target.name
         yield draft
-        try:
-            if draft.is_file():
-                with draft.open("r+b") as file:
-                    os.fsync(file.fileno())
-            draft.replace(target)
-        except OSError as error:
-            raise _unwritable(target, error) from error
+        publish(draft, target)
+
+
+def publish(draft: Path, target: Path) -> None:
+    """Rename a finished file or folder to `target`, on the same disk."""
+    try:
+        if draft.is_file():
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+        draft.replace(target.resolve())
+    except OSError as error:
+        raise _unwritable(target, error) from error
 
 
 def _unwritable(target: Path, error: OSError) -> OutputError:

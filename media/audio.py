@@ -1,7 +1,8 @@
 """Sound from any file that has some, streamed."""
 
 from collections.abc import Generator, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from itertools import chain, groupby
 from pathlib import Path
 from typing import cast
@@ -28,6 +29,10 @@ class Audio:
     rate: int
     channels: int
     layout: str
+    start: Fraction = Fraction(0)  # Seconds of the file that are passed over.
+
+    def after(self, seconds: Fraction) -> "Audio":
+        return replace(self, start=self.start + seconds, duration=max(0.0, self.duration - float(seconds)))
 
     def chunks(self, rate: int) -> Iterator[np.ndarray]:
         """float32 mono at `rate`, the mean of the channels, in pieces of any length."""
@@ -36,8 +41,12 @@ class Audio:
 
     def blocks(self, rate: int) -> Generator[np.ndarray, None, None]:
         """float32 (samples, channels) at `rate`."""
+        skip = round(self.start * rate)  # Counted off, because seeking is not exact in every format.
         with open_container(self.path, "audio") as container:
-            yield from _blocks(self.path, container, rate, self.layout)
+            for block in _blocks(self.path, container, rate, self.layout):
+                if skip < len(block):
+                    yield block[skip:]
+                skip = max(0, skip - len(block))
 
 
 def open_audio(path: Path) -> Audio:

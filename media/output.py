@@ -7,9 +7,9 @@ from functools import partial
 from operator import call
 from pathlib import Path
 
-import cv2
 import numpy as np
 
+from ..atomic import publish
 from ..errors import OutputError
 from ..threads import behind
 from .audio import Audio
@@ -17,6 +17,8 @@ from .destination import reserve, writing
 from .encoder import CONTAINERS, open_encoder
 from .fit import Size
 from .limits import check_fps
+from .partial import Partial
+from .png import save_png
 
 SUFFIXES = (*CONTAINERS, "")
 
@@ -32,25 +34,31 @@ def open_output(
     frames: int,
     audio: Audio | None = None,
     inputs: Iterable[Path] = (),
+    kept: Partial | None = None,
 ) -> Iterator[Callable[[np.ndarray], None]]:
     """Yield `write(frame)`, to be called `frames` times with uint8 RGB (H, W, 3).
 
     The frame is copied, so its buffer can be used again at once. `path` appears when the block ends
     without an error. `audio` is cut or padded to the picture's length; a folder has no sound.
+    With `kept`, the frames are kept there as they come, and those that it has already count as written.
     """
     check_fps(path, fps)
     with ExitStack() as stack:
-        draft = stack.enter_context(reserve(path, [*inputs, *([audio.path] if audio else [])], SUFFIXES))
+        sources = [*inputs, *([audio.path] if audio else [])]
+        draft = stack.enter_context(
+            _published(kept.draft, path) if kept else reserve(path, sources, SUFFIXES)
+        )
         save: Callable[[int, np.ndarray], None]
         if not path.suffix:
             with writing(path):
-                draft.mkdir()
-            save, threads = partial(_save_png, draft, path), _PNG_THREADS
+                draft.mkdir(exist_ok=True)
+            save, threads = partial(save_png, draft, path), _PNG_THREADS
         else:
-            save, threads = stack.enter_context(open_encoder(draft, path, size, fps, audio)), 1
+            journal = kept.journal if kept else None
+            save, threads = stack.enter_context(open_encoder(draft, path, size, fps, audio, journal)), 1
         lanes: list[Callable[[Callable[[], None]], None]]
         lanes = [stack.enter_context(behind(call, _BACKLOG // threads)) for _ in range(threads)]
-        written = 0
+        written = kept.frames if kept else 0
 
         def write(frame: np.ndarray) -> None:
             nonlocal written
@@ -63,7 +71,7 @@ def open_output(
             raise OutputError(f"{path} got {written} frames, not {frames}; check that no input changed.")
 
 
-def _save_png(draft: Path, path: Path, index: int, frame: np.ndarray) -> None:
-    _, data = cv2.imencode(".png", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
-    with writing(path):
-        (draft / f"{index:06}.png").write_bytes(data.data)
+@contextmanager
+def _published(draft: Path, path: Path) -> Iterator[Path]:
+    yield draft
+    publish(draft, path)

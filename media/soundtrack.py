@@ -1,15 +1,13 @@
 """The sound stream of an output video."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from fractions import Fraction
 from itertools import chain, repeat
-from typing import cast
+from typing import Protocol, cast
 
 import av
 import numpy as np
 from av.container import OutputContainer
-
-from .audio import Audio
 
 _AAC_BITS_PER_CHANNEL = 96_000  # A second, and at most four a sample.
 # The layouts that AAC declares by number. Browsers play no others.
@@ -17,15 +15,27 @@ _AAC_LAYOUTS = ("mono", "stereo", "3.0", "4.0", "5.0", "5.1", "7.1")
 FLAC_CHANNELS = 8
 
 
+class Sound(Protocol):
+    """What a soundtrack needs of its source, such as an `Audio`."""
+
+    @property
+    def rate(self) -> int: ...
+    @property
+    def channels(self) -> int: ...
+    @property
+    def layout(self) -> str: ...
+    def blocks(self, rate: int) -> Generator[np.ndarray, None, None]: ...
+
+
 class Soundtrack:
     """Encodes `audio` at its own rate and channels, as far as the picture has come. Silence follows it."""
 
-    def __init__(self, container: OutputContainer, audio: Audio) -> None:
+    def __init__(self, container: OutputContainer, audio: Sound) -> None:
         self._container, self._rate = container, audio.rate
         codec, self._layout = _encoding(container, audio)
-        self._stream = cast(av.AudioStream, container.add_stream(codec, audio.rate, layout=self._layout))
+        self.stream = cast(av.AudioStream, container.add_stream(codec, audio.rate, layout=self._layout))
         if codec == "aac":
-            context = self._stream.codec_context
+            context = self.stream.codec_context
             context.options = {"aac_coder": "fast"}  # At this bit rate, closer than the default too.
             context.bit_rate = min(_AAC_BITS_PER_CHANNEL, 4 * audio.rate) * audio.channels
         self._source = audio.blocks(audio.rate)
@@ -41,17 +51,17 @@ class Soundtrack:
             samples, self._rest = block[:wanted], block[wanted:]
             frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "flt", self._layout)
             frame.rate, frame.pts, frame.time_base = self._rate, self._written, Fraction(1, self._rate)
-            self._container.mux(self._stream.encode(frame))
+            self._container.mux(self.stream.encode(frame))
             self._written += len(samples)
 
     def finish(self) -> None:
-        self._container.mux(self._stream.encode(None))
+        self._container.mux(self.stream.encode(None))
 
     def close(self) -> None:
         self._source.close()
 
 
-def _encoding(container: OutputContainer, audio: Audio) -> tuple[str, str]:
+def _encoding(container: OutputContainer, audio: Sound) -> tuple[str, str]:
     """Codec and layout: AAC where it can keep the rate and channels, else a lossless codec that can."""
     layout = audio.layout
     if audio.channels <= 2 or (layout == f"{audio.channels} channels" and audio.channels <= FLAC_CHANNELS):

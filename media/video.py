@@ -36,8 +36,8 @@ class Video:
     is_timed: bool
     """Whether frames are placed by their timestamps, as opposed to evenly at `source_fps`."""
 
-    def frames(self) -> Iterator[np.ndarray]:
-        """uint8 RGB (H, W, 3): at each tick, the picture that a player would show. Arrays may repeat."""
+    def frames(self, start: int = 0) -> Iterator[np.ndarray]:
+        """uint8 RGB (H, W, 3): at each tick from `start`, what a player would show. Arrays may repeat."""
         slack = 0.499 / max(self.fps, self.source_fps)  # Timestamps are rounded, and jitter.
         tick = 0
         with open_container(self.path, "video") as container:
@@ -46,8 +46,10 @@ class Video:
             for frame, until in self._spans(container, stream):
                 picture = None
                 while tick < self.count and tick / self.fps + slack < until:
-                    picture = pictures.upright(frame) if picture is None else picture
-                    yield picture
+                    if picture is None and (tick >= start or not tick):  # The first sets the size.
+                        picture = pictures.upright(frame)
+                    if picture is not None and tick >= start:
+                        yield picture
                     tick += 1
         if tick < self.count:
             raise undecodable(self.path, "video", "it has no frames")

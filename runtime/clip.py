@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
@@ -12,17 +12,17 @@ import numpy as np
 from ..bundle.folder import Bundle
 from ..bundle.speaker import Speaker
 from ..bundle.speech import FPS
-from ..errors import BundleError, InputError
+from ..errors import InputError
 from ..media.audio import Audio, open_audio
 from ..media.fit import Size
 from ..media.limits import check_fps
-from ..motion.body import Body
 from ..motion.camera import reframe
 from ..motion.files import open_motion
 from ..motion.keypoints import with_pupils
 from ..motion.openpose import JSON_SUFFIXES
 from ..motion.resample import resample
 from .poses import DEFAULT_FPS, Frames, Poses, open_poses
+from .speech_route import open_body, open_route
 
 _MAX_MISMATCH = 0.5  # Seconds between the poses' length and the sound's.
 
@@ -61,11 +61,13 @@ class Inputs:
 class Clip:
     poses: Poses
     audio: Audio | None
+    speaker: Speaker
 
 
-def open_clip(bundle: Bundle, inputs: Inputs, speaker: str | None = None, seed: int = 0) -> Clip:
+def open_clip(bundle: Bundle, inputs: Inputs, speaker: str | Speaker | None = None, seed: int = 0) -> Clip:
     """Refuses bad inputs now; the poses themselves are streamed when they are read."""
-    person, size, source = bundle.speaker(speaker), bundle.geometry.size, inputs.paths[0]
+    person = speaker if isinstance(speaker, Speaker) else bundle.speaker(speaker)
+    size, source = bundle.geometry.size, inputs.paths[0]
     audio = open_audio(Path(inputs.audio)) if inputs.audio else None
     fps = None if inputs.fps is None else Fraction(inputs.fps).limit_denominator(1001)
     if inputs.pose:
@@ -76,7 +78,7 @@ def open_clip(bundle: Bundle, inputs: Inputs, speaker: str | None = None, seed: 
         if audio and not inputs.motion:
             count, points = _from_speech(bundle, person, audio, fps, seed)
         else:
-            count, points = open_motion(source, _body(bundle, person), fps)
+            count, points = open_motion(source, open_body(bundle, person), fps)
         poses = Poses.from_keypoints(count, fps, lambda: map(with_pupils, points()), size)
 
     if (inputs.zoom, inputs.shift) != (1, (0, 0)):
@@ -92,37 +94,16 @@ def open_clip(bundle: Bundle, inputs: Inputs, speaker: str | None = None, seed: 
         )
     if audio and (inputs.pose or inputs.motion):
         poses = _matched(poses, audio, inputs)
-    return Clip(poses, audio)
-
-
-def _body(bundle: Bundle, speaker: Speaker) -> Body:
-    if not speaker.body:
-        raise BundleError(
-            f"This speaker of {bundle.folder} has no body and camera; "
-            "export it again with --smplx FILE --show-clip PKL, or give --pose."
-        )
-    return Body(speaker.body)
+    return Clip(poses, audio, person)
 
 
 def _from_speech(
     bundle: Bundle, speaker: Speaker, audio: Audio, fps: Fraction, seed: int
 ) -> tuple[int, Frames]:
-    from .speech import SpeechToMotion
-
-    speaker_id = speaker.speaker_id
-    if speaker_id is None:
-        missing, options = "motion networks", "--talkshow DIR --speaker-id K"
-        if not speaker.body:
-            missing, options = f"{missing}, body or camera", f"{options} --smplx FILE --show-clip PKL"
-        raise BundleError(
-            f"This speaker of {bundle.folder} has no {missing}; "
-            f"export it again with {options}, or give --pose."
-        )
-    body, speech, count = _body(bundle, speaker), SpeechToMotion(bundle.folder), _frames_in(audio, fps)
+    route, count = open_route(bundle, speaker), _frames_in(audio, fps)
 
     def points() -> Iterator[np.ndarray]:
-        blocks = map(body.keypoints, speech.rows(audio.chunks, speaker_id, seed))
-        return resample(itertools.chain.from_iterable(blocks), FPS, fps, count)
+        return resample(itertools.chain.from_iterable(route.keypoints(audio.chunks, seed)), FPS, fps, count)
 
     return count, points
 
@@ -135,15 +116,12 @@ def _matched(poses: Poses, audio: Audio, inputs: Inputs) -> Poses:
     seconds = float(poses.count / poses.fps)
     if inputs.shortest:
         count = min(poses.count, _frames_in(audio, poses.fps))
-
-        def cut(frames: Frames) -> Frames:
-            return lambda: itertools.islice(frames(), count)
-
-        return replace(
-            poses,
-            count=count,
-            skeletons=cut(poses.skeletons),
-            keypoints=poses.keypoints and cut(poses.keypoints),
+        skeletons, keypoints = poses.skeletons, poses.keypoints
+        return Poses(
+            count,
+            poses.fps,
+            lambda start=0: itertools.islice(skeletons(start), count - start),
+            (lambda: itertools.islice(keypoints(), count)) if keypoints else None,
         )
     if abs(seconds - audio.duration) > _MAX_MISMATCH:
         source = inputs.paths[0]

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -24,20 +26,28 @@ DEFAULT_FPS = Fraction(30)
 Frames = Callable[[], Iterator[np.ndarray]]
 
 
+class Skeletons(Protocol):
+    def __call__(self, start: int = 0, /) -> Iterator[np.ndarray]:
+        """From frame `start` on. Those before it are not drawn."""
+
+
 @dataclass(frozen=True)
 class Poses:
-    """A clip of poses. Each call of `skeletons` or `keypoints` streams it from the start."""
+    """A clip of poses. Each call of `skeletons` or `keypoints` streams it anew."""
 
     count: int
     fps: Fraction
-    skeletons: Frames
+    skeletons: Skeletons
     """uint8 RGB (H, W, 3) at the output size."""
     keypoints: Frames | None
     """float32 (137, 2) in output pixels; None where only pictures were given."""
 
     @classmethod
     def from_keypoints(cls, count: int, fps: Fraction, keypoints: Frames, size: Size) -> "Poses":
-        return cls(count, fps, lambda: (draw(points, size) for points in keypoints()), keypoints)
+        def skeletons(start: int = 0) -> Iterator[np.ndarray]:
+            return (draw(points, size) for points in islice(keypoints(), start, None))
+
+        return cls(count, fps, skeletons, keypoints)
 
 
 def open_poses(
@@ -58,13 +68,15 @@ def open_poses(
         raise InputError(f"{path} holds pictures, and --canvas applies only to keypoint JSON; leave it out.")
     if not images:
         video = open_video(path, fps)
-        return Poses(video.count, video.fps, lambda: _fitted(video.frames(), size), None)
+        return Poses(video.count, video.fps, lambda start=0: _fitted(video.frames(start), size), None)
     check_frames(path, len(images))
     for name in images:
         check_image(folder / name)
-    return Poses(
-        len(images), declared, lambda: _fitted((read_image(folder / name) for name in images), size), None
-    )
+
+    def skeletons(start: int = 0) -> Iterator[np.ndarray]:
+        return _fitted((read_image(folder / name) for name in images[start:]), size)
+
+    return Poses(len(images), declared, skeletons, None)
 
 
 def write_poses(
@@ -93,6 +105,14 @@ def write_poses(
         write_clip(path, reported(poses.keypoints), size, inputs)
     else:
         raise OutputError(f"{path} needs keypoints, and these poses are pictures; write a video or a folder.")
+
+
+def pose_files(path: Path) -> list[Path]:
+    """The files that `open_poses` reads, in order."""
+    if not is_folder(path):
+        return [path]
+    _, images, is_json = _contents(path)
+    return [path / name for name in (list_frames(path, JSON_SUFFIXES) if is_json else images)]
 
 
 def _contents(path: Path) -> tuple[Path, list[str], bool]:
