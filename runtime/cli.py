@@ -1,44 +1,43 @@
 """The `easygen-rt` command."""
 
 import os
-from fractions import Fraction
 from pathlib import Path
 from typing import Annotated
 
 # Before NumPy loads. Our products are small, and its idle threads would spin on the networks' cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from typer import Argument, Option, echo
+from typer import Option, echo
 
 from ..bundle.stages import FRAMES
-from ..console import make_app, numbers, run_app
-from ..engines.choose import EngineName
+from ..console import make_app, run_app
 from ..engines.device import find_device
-from ..errors import EngineError, InputError
+from ..errors import EngineError
 from . import api, report
 from .build import build_engine
 from .demo import open_bundle
+from .options import (
+    Audio,
+    BundleName,
+    Canvas,
+    Device,
+    Engine,
+    Fps,
+    Motion,
+    Output,
+    Pose,
+    Seed,
+    Shift,
+    Shortest,
+    SpeakerName,
+    Window,
+    Zoom,
+    read_inputs,
+)
 from .sampler import NoiseMode, Sampling
 
 app = make_app()
 app.info.help = "Run EasyGenNet bundles: poses, motion or speech become video of one speaker."
-
-BundleName = Annotated[str, Argument(metavar="BUNDLE", help="A bundle's folder, or the word demo.")]
-Output = Annotated[Path, Option("--output", "-o", help="A video file, or a folder (no suffix) for PNGs.")]
-SpeakerName = Annotated[str | None, Option(help="Needed where the bundle has several.")]
-Pose = Annotated[Path | None, Option(help="Skeleton images, a video of them, or OpenPose JSON.")]
-Motion = Annotated[Path | None, Option(help="A TalkSHOW .npy or SHOW .pkl.")]
-Audio = Annotated[Path | None, Option(help="The soundtrack. Alone, it drives the motion.")]
-Fps = Annotated[
-    str | None, Option(metavar="R", help="Such as 24 or 30000/1001. Default: a video's own, or 30.")
-]
-Canvas = Annotated[str | None, Option(metavar="WxH", help="The size that keypoint JSON was made at.")]
-Zoom = Annotated[float, Option(help="Magnify the keypoints about the picture's centre.")]
-Shift = Annotated[str, Option(metavar="X,Y", help="Move the keypoints right and down, in output pixels.")]
-Shortest = Annotated[bool, Option("--shortest", help="End with the shorter of poses and sound.")]
-Seed = Annotated[int, Option(help="For the noise, and for motion made from speech.")]
-Device = Annotated[str | None, Option(metavar="cpu|cuda[:K]", help="Default: the first GPU, if any.")]
-Window = Annotated[int, Option(help=f"Frames that attend to each other, 1 to {FRAMES.most}.")]
 
 
 @app.command(no_args_is_help=True)
@@ -49,7 +48,7 @@ def run(
     pose: Pose = None,
     motion: Motion = None,
     audio: Audio = None,
-    engine: Annotated[EngineName, Option(help="auto takes the fastest that can run.")] = "auto",
+    engine: Engine = "auto",
     device: Device = None,
     steps: Annotated[int, Option(help="DDIM steps.")] = Sampling.steps,
     window: Window = FRAMES.most,
@@ -67,7 +66,7 @@ def run(
     shortest: Shortest = False,
 ) -> None:
     """Render a video of the speaker."""
-    inputs = _inputs(pose, motion, audio, fps, canvas, zoom, shift, shortest)
+    inputs = read_inputs(pose, motion, audio, fps, canvas, zoom, shift, shortest)
     sampling = Sampling(steps, seed, guidance, noise)
     count = api.run(
         bundle,
@@ -99,7 +98,7 @@ def preview(
     shortest: Shortest = False,
 ) -> None:
     """Write only the skeletons that run would follow."""
-    inputs = _inputs(pose, motion, audio, fps, canvas, zoom, shift, shortest)
+    inputs = read_inputs(pose, motion, audio, fps, canvas, zoom, shift, shortest)
     _done(api.pose(bundle, inputs, output, speaker=speaker, seed=seed, progress=True), output)
 
 
@@ -141,28 +140,6 @@ def doctor() -> None:
 def demo(output: Output = Path("demo.mp4")) -> None:
     """Render a short clip with the embedded model."""
     _done(api.demo(output, progress=True), output)
-
-
-def _inputs(
-    pose: Path | None,
-    motion: Path | None,
-    audio: Path | None,
-    fps: str | None,
-    canvas: str | None,
-    zoom: float,
-    shift: str,
-    shortest: bool,
-) -> api.Inputs:
-    try:
-        rate = None if fps is None else Fraction(fps)
-    except (ValueError, ZeroDivisionError) as error:
-        raise InputError(f"--fps is {fps!r}; give a rate such as 24, 29.97 or 30000/1001.") from error
-    size = None
-    if canvas:
-        width, height = numbers(canvas, "WxH", "x")
-        size = width, height
-    right, down = numbers(shift, "X,Y")
-    return api.Inputs(pose, motion, audio, rate, size, zoom, (right, down), shortest)
 
 
 def _done(count: int, output: Path) -> None:
