@@ -1,6 +1,6 @@
 """RGB frames and a soundtrack to an H.264 file that browsers play."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from itertools import count
@@ -10,13 +10,12 @@ from typing import cast
 import av
 import numpy as np
 from av.container import OutputContainer
-from av.video.reformatter import VideoReformatter
 
 from ..errors import OutputError
 from .audio import Audio
 from .destination import writing
 from .fit import Size
-from .h264 import CODEC, REORDERING, Coded, Segments, configure, ends_segment, to_yuv
+from .h264 import CODEC, REORDERING, Coded, Segments, configure, ends_segment
 from .journal import Journal
 from .soundtrack import FLAC_CHANNELS, Soundtrack
 
@@ -30,24 +29,6 @@ CONTAINERS = {
     ".mov": ("mov", _FAST_START),
     ".mkv": ("matroska", {"cues_to_front": "1"}),
 }
-
-
-class Picture:
-    """A container's picture stream, marked as synthetic. `options` replace x264's usual ones."""
-
-    def __init__(
-        self, container: OutputContainer, size: Size, fps: Fraction, options: Mapping[str, str] | None = None
-    ) -> None:
-        self._container, self._fps, self._converter = container, fps, VideoReformatter()
-        container.metadata["comment"] = SYNTHETIC
-        self.stream = cast(av.VideoStream, container.add_stream(CODEC, fps))
-        configure(self.stream.codec_context, size, fps, options)
-
-    def encode(self, index: int, picture: np.ndarray) -> None:
-        self._container.mux(self.stream.encode(to_yuv(picture, index, self._fps, self._converter)))
-
-    def finish(self) -> None:
-        self._container.mux(self.stream.encode(None))
 
 
 @contextmanager
@@ -68,7 +49,9 @@ def open_encoder(
         with writing(path):
             container = av.open(f"file:{draft}", "w", muxer, container_options=options)
             cleanup.callback(_abandon, container)
-            stream = Picture(container, size, fps).stream  # For its headers; the packets come from below.
+            container.metadata["comment"] = SYNTHETIC
+            stream = cast(av.VideoStream, container.add_stream(CODEC, fps))
+            configure(stream.codec_context, size, fps)  # It only makes the stream's headers.
             sound = Soundtrack(container, audio) if audio else None
             if sound:
                 cleanup.callback(sound.close)

@@ -1,6 +1,5 @@
 """RGB frames to H.264 packets, in segments that do not depend on each other."""
 
-from collections.abc import Mapping
 from fractions import Fraction
 from typing import NamedTuple, cast
 
@@ -35,11 +34,9 @@ class Coded(NamedTuple):
     data: bytes
 
 
-def configure(
-    codec: av.VideoCodecContext, size: Size, fps: Fraction, options: Mapping[str, str] | None = None
-) -> None:
+def configure(codec: av.VideoCodecContext, size: Size, fps: Fraction) -> None:
     """Encoders with these settings have the same headers, so their packets fit in one stream."""
-    codec.options = {**_X264, **(options or {})}
+    codec.options = dict(_X264)
     codec.width, codec.height, codec.pix_fmt = *size, "yuv420p"
     codec.framerate, codec.time_base = fps, 1 / fps
     codec.thread_type = "FRAME"
@@ -47,8 +44,8 @@ def configure(
     codec.flags |= Flags.global_header
 
 
-def to_yuv(picture: np.ndarray, number: int, fps: Fraction, converter: VideoReformatter) -> av.VideoFrame:
-    frame = converter.reformat(
+def to_yuv(picture: np.ndarray, converter: VideoReformatter) -> av.VideoFrame:
+    return converter.reformat(
         av.VideoFrame.from_numpy_buffer(picture, "rgb24"),
         format="yuv420p",
         dst_colorspace=Colorspace.ITU709,
@@ -56,8 +53,6 @@ def to_yuv(picture: np.ndarray, number: int, fps: Fraction, converter: VideoRefo
         interpolation=Interpolation.BILINEAR | Interpolation.ACCURATE_RND,
         threads=1,
     )
-    frame.pts, frame.time_base = number, 1 / fps
-    return frame
 
 
 def ends_segment(number: int) -> bool:
@@ -76,7 +71,9 @@ class Segments:
         if self._codec is None:
             self._codec = cast(av.VideoCodecContext, av.CodecContext.create(CODEC, "w"))
             configure(self._codec, self._size, self._fps)
-        ready = _coded(self._codec.encode(to_yuv(picture, number, self._fps, self._converter)))
+        frame = to_yuv(picture, self._converter)
+        frame.pts, frame.time_base = number, 1 / self._fps
+        ready = _coded(self._codec.encode(frame))
         return ready + self.flush() if ends_segment(number) else ready
 
     def flush(self) -> list[Coded]:
