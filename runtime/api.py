@@ -7,22 +7,39 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from ..bundle.folder import Bundle
 from ..bundle.stages import FRAMES
 from ..engines.choose import EngineName
-from ..media.output import open_output
+from ..errors import EngineError, InputError
+from ..media.destination import check_output
+from ..media.output import SUFFIXES, open_output
+from ..media.partial import keep_progress
 from .clip import Inputs, open_clip
 from .demo import open_bundle, waving
+from .job import describe_job
+from .part import Frames, Time, choose_part, render_part
 from .poses import write_poses
+from .presets import check_sampling, choose_sampling
 from .renderer import Renderer
-from .sampler import Sampling, ddim
+from .sampler import Sampling
 
-__all__ = ["Inputs", "Renderer", "Sampling", "demo", "open_clip", "pose", "run"]
+__all__ = [
+    "Inputs",
+    "Renderer",
+    "Sampling",
+    "choose_sampling",
+    "demo",
+    "open_bundle",
+    "open_clip",
+    "pose",
+    "run",
+]
 
 _log = logging.getLogger(__name__)
 
 
 def run(
-    bundle: Path | str | Renderer,
+    bundle: Path | str | Bundle | Renderer,
     inputs: Inputs,
     output: Path | str,
     *,
@@ -31,30 +48,51 @@ def run(
     engine: EngineName = "auto",
     device: str | None = None,
     window: int = FRAMES.most,
+    start: Time | None = None,
+    end: Time | None = None,
+    resume: bool = False,
+    ray: str | None = None,
+    workers: int | None = None,
     progress: bool = False,
 ) -> int:
     """Render to a video file or a folder, and return the frame count.
 
     To keep an engine warm, pass a `Renderer` as `bundle`; `engine`, `device` and `window` are then its own.
+    `start` and `end` choose a part, and `resume` carries on from the frames that a stopped run kept.
+    `ray` is the address of a cluster to render on, with one worker for each free GPU or `workers` of them.
     """
-    sampling = sampling or Sampling()
-    opened = bundle.bundle if isinstance(bundle, Renderer) else open_bundle(bundle)
+    sampling, output = sampling or Sampling(), Path(output)
+    if ray is None and workers is not None:
+        raise InputError("--workers counts a cluster's workers; add --ray ADDRESS, or leave it out.")
+    render: Frames | None = None
+    if isinstance(bundle, Renderer):
+        if ray is not None:
+            raise InputError("A Renderer runs in this process; with `ray`, give the bundle itself.")
+        opened, window, render = bundle.bundle, bundle.window, bundle.frames
+    else:
+        opened = bundle if isinstance(bundle, Bundle) else open_bundle(bundle)
+    check_sampling(opened, sampling)
+    if ray is not None:
+        render = _on_cluster(ray, opened, engine, device, window, workers)
     clip = open_clip(opened, inputs, speaker, sampling.seed)
-    poses = clip.poses
-    ddim(opened.manifest.schedule, sampling)  # Refuses too many steps before an engine is built.
+    poses, size = clip.poses, opened.geometry.size
+    part = choose_part(poses, start, end)
+    audio = clip.audio and clip.audio.after(part.start / poses.fps)
+    check_output(output, inputs.paths, SUFFIXES)
+    job = describe_job(opened, inputs, clip, sampling, window, part)
     with ExitStack() as stack:
-        write = stack.enter_context(
-            open_output(Path(output), opened.geometry.size, poses.fps, poses.count, clip.audio, inputs.paths)
-        )
+        kept = stack.enter_context(keep_progress(output, job, resume))
+        write = stack.enter_context(open_output(output, size, poses.fps, len(part), audio, kept=kept))
         if opened.manifest.note:
             _log.warning("%s", opened.manifest.note)
-        if not isinstance(bundle, Renderer):
-            bundle = stack.enter_context(Renderer(bundle, engine, device, window))
-        bar = stack.enter_context(_bar(poses.count, progress))
-        for frame in stack.enter_context(closing(bundle.frames(poses.skeletons(), speaker, sampling))):
-            write(frame)
-            bar.update()
-    return poses.count
+        if left := part[kept.frames :]:
+            render = render or stack.enter_context(Renderer(opened, engine, device, window)).frames
+            bar = stack.enter_context(_bar(len(part), progress, kept.frames))
+            frames = render_part(render, window, poses, clip.speaker, sampling, left)
+            for frame in stack.enter_context(closing(frames)):
+                write(frame)
+                bar.update()
+    return len(part)
 
 
 def pose(
@@ -83,6 +121,16 @@ def demo(output: Path | str, *, progress: bool = False) -> int:
         return run("demo", Inputs(pose=poses), output, progress=progress)
 
 
-def _bar(total: int, shown: bool) -> tqdm:
+def _on_cluster(
+    address: str, bundle: Bundle, engine: EngineName, device: str | None, window: int, workers: int | None
+) -> Frames:
+    try:
+        from .ray_renderer import RayRenderer
+    except ModuleNotFoundError as error:
+        raise EngineError(f"--ray needs {error.name}; install easygen's `ray` extra.") from error
+    return RayRenderer(address, bundle, engine, device, window, workers).frames
+
+
+def _bar(total: int, shown: bool, done: int = 0) -> tqdm:
     # Frames come a window at a time, so only the overall rate means anything. None: only on a terminal.
-    return tqdm(total=total, unit="frame", smoothing=0, disable=None if shown else True)
+    return tqdm(total=total, initial=done, unit="frame", smoothing=0, disable=None if shown else True)

@@ -26,15 +26,19 @@ from .options import (
     Motion,
     Output,
     Pose,
+    Preset,
     Seed,
     Shift,
     Shortest,
     SpeakerName,
+    Steps,
     Window,
     Zoom,
     read_inputs,
 )
+from .presets import choose_sampling
 from .sampler import NoiseMode, Sampling
+from .serve.command import serve
 
 app = make_app()
 app.info.help = "Run EasyGenNet bundles: poses, motion or speech become video of one speaker."
@@ -50,7 +54,8 @@ def run(
     audio: Audio = None,
     engine: Engine = "auto",
     device: Device = None,
-    steps: Annotated[int, Option(help="DDIM steps.")] = Sampling.steps,
+    preset: Preset = "exact",
+    steps: Steps = None,
     window: Window = FRAMES.most,
     seed: Seed = Sampling.seed,
     guidance: Annotated[
@@ -64,12 +69,20 @@ def run(
     zoom: Zoom = 1.0,
     shift: Shift = "0,0",
     shortest: Shortest = False,
+    start: Annotated[str | None, Option(metavar="T", help="Begin here: seconds, or [H:]M:S.")] = None,
+    end: Annotated[str | None, Option(metavar="T", help="Stop before this time.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Carry on from a stopped run of this command.")] = False,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Render on a Ray cluster: HOST:PORT, auto, or local.")
+    ] = None,
+    workers: Annotated[int | None, Option(help="Ray workers. Default: one for each free GPU.")] = None,
 ) -> None:
     """Render a video of the speaker."""
     inputs = read_inputs(pose, motion, audio, fps, canvas, zoom, shift, shortest)
-    sampling = Sampling(steps, seed, guidance, noise)
+    opened = open_bundle(bundle)
+    sampling = choose_sampling(opened, preset, steps=steps, seed=seed, guidance=guidance, noise=noise)
     count = api.run(
-        bundle,
+        opened,
         inputs,
         output,
         speaker=speaker,
@@ -77,6 +90,11 @@ def run(
         engine=engine,
         device=device,
         window=window,
+        start=start,
+        end=end,
+        resume=resume,
+        ray=ray,
+        workers=workers,
         progress=True,
     )
     _done(count, output)
@@ -140,6 +158,9 @@ def doctor() -> None:
 def demo(output: Output = Path("demo.mp4")) -> None:
     """Render a short clip with the embedded model."""
     _done(api.demo(output, progress=True), output)
+
+
+app.command(no_args_is_help=True)(serve)
 
 
 def _done(count: int, output: Path) -> None:

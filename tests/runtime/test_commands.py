@@ -15,7 +15,7 @@ from PIL import Image
 
 from easygen.runtime import cli
 from easygen.runtime.api import Renderer, Sampling
-from easygen.runtime.demo import FOLDER, waving
+from easygen.runtime.demo import waving
 from easygen.runtime.poses import write_poses
 
 SIZE = (128, 128)
@@ -33,20 +33,20 @@ def rt(command):
     return lambda *arguments: command(cli, *arguments)
 
 
-def test_run_writes_the_frames_that_the_api_yields(rt, poses, tmp_path):
-    bundle = shutil.copytree(FOLDER, tmp_path / "a 'moved' 束")
+def test_run_writes_the_frames_that_the_api_yields(noise_bundle, rt, poses, tmp_path):
+    bundle = shutil.copytree(noise_bundle, tmp_path / "a 'moved' 束")
     options = ("--steps", 2, "--window", 4, "--seed", 3, "--guidance", 1.5, "--noise", "window")
     assert rt("run", bundle, "--pose", poses, "-o", tmp_path / "out", *options) is None
-    with Renderer("demo", window=4) as renderer:
+    with Renderer(noise_bundle, window=4) as renderer:
         expected = list(renderer.frames(waving(SIZE, 5).skeletons(), sampling=Sampling(2, 3, 1.5, "window")))
     np.testing.assert_array_equal(
         [Image.open(path) for path in sorted((tmp_path / "out").iterdir())], expected
     )
 
 
-def test_all_real_gestures_become_a_video_with_sound(rt, shared, tmp_path):
+def test_all_real_gestures_become_a_video_with_sound(noise_bundle, rt, shared, tmp_path):
     inputs = ("--pose", shared / "data/gestures.json", "--audio", shared / "data/speech.ogg")
-    arguments = ("run", "demo", *inputs, "--steps", 1, "--window", 4, "-o", tmp_path / "out.mp4")
+    arguments = ("run", noise_bundle, *inputs, "--steps", 1, "--window", 4, "-o", tmp_path / "out.mp4")
     message = rt(*arguments)
     assert all(part in message for part in ("11.20 s", "13.91 s", "--fps", "--shortest"))
     assert rt(*arguments, "--fps", 24) is None
@@ -55,15 +55,15 @@ def test_all_real_gestures_become_a_video_with_sound(rt, shared, tmp_path):
         assert sum(1 for _ in video.decode(video=0)) == 336
 
 
-def test_shortest_ends_with_the_sound(rt, shared, tmp_path):
+def test_shortest_ends_with_the_sound(noise_bundle, rt, shared, tmp_path):
     inputs = ("--pose", shared / "data/gestures.json", "--audio", shared / "data/speech.ogg", "--fps", 10)
-    assert rt("pose", "demo", *inputs, "--shortest", "-o", tmp_path / "out.json") is None
+    assert rt("pose", noise_bundle, *inputs, "--shortest", "-o", tmp_path / "out.json") is None
     assert len(json.loads((tmp_path / "out.json").read_text())) == 139
 
 
-def test_zoom_and_shift_move_the_keypoints(rt, poses, tmp_path):
+def test_zoom_and_shift_move_the_keypoints(noise_bundle, rt, poses, tmp_path):
     assert (
-        rt("pose", "demo", "--pose", poses, "--zoom", 2, "--shift", "-3,10", "-o", tmp_path / "o.json")
+        rt("pose", noise_bundle, "--pose", poses, "--zoom", 2, "--shift", "-3,10", "-o", tmp_path / "o.json")
         is None
     )
     nose = json.loads((tmp_path / "o.json").read_text())[0]["people"][0]["pose_keypoints_2d"][:2]
@@ -88,22 +88,24 @@ def test_zoom_and_shift_move_the_keypoints(rt, poses, tmp_path):
         (("--engine", "tensorrt", "--device", "cpu"), "needs an NVIDIA GPU"),
     ],
 )
-def test_a_bad_option_gives_one_line_and_leaves_an_older_output_whole(rt, poses, tmp_path, options, cause):
+def test_a_bad_option_gives_one_line_and_leaves_an_older_output_whole(
+    noise_bundle, rt, poses, tmp_path, options, cause
+):
     (tmp_path / "out.mp4").write_text("older")
-    message = rt("run", "demo", "--pose", poses, "-o", tmp_path / "out.mp4", *options)
+    message = rt("run", noise_bundle, "--pose", poses, "-o", tmp_path / "out.mp4", *options)
     assert cause in message and "\n" not in message
     assert (tmp_path / "out.mp4").read_text() == "older" and len(list(tmp_path.iterdir())) == 2
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_an_older_output_whole(tmp_path, stop):
+def test_an_interrupted_run_leaves_an_older_output_whole(noise_bundle, tmp_path, stop):
     poses, output = tmp_path / "poses.json", tmp_path / "out.mp4"
     write_poses(waving(SIZE, 2000), poses, SIZE)
     output.write_text("older")
     # A shell's background jobs inherit an ignored SIGINT.
     program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
     program += "import easygen.runtime.cli as c; c.main()"
-    arguments = ["run", "demo", "--pose", poses, "-o", output]
+    arguments = ["run", noise_bundle, "--pose", poses, "-o", output]
     with subprocess.Popen(
         [sys.executable, "-P", "-c", program, *arguments], stderr=subprocess.PIPE, text=True
     ) as process:
@@ -115,14 +117,14 @@ def test_an_interrupted_run_leaves_an_older_output_whole(tmp_path, stop):
     assert output.read_text() == "older" and len(list(tmp_path.iterdir())) == 2
 
 
-def test_info_and_doctor_report(rt, capsys):
-    assert rt("info", "demo") is None and rt("doctor") is None
+def test_info_and_doctor_report(noise_bundle, rt, capsys):
+    assert rt("info", noise_bundle) is None and rt("doctor") is None
     report = capsys.readouterr().out
     assert "128x128, fp16" in report and "onnxruntime on cpu: passes the self-check" in report
 
 
-def test_build_needs_no_gpu_with_rtx_and_keeps_its_plans(rt, capsys):
+def test_build_needs_no_gpu_with_rtx_and_keeps_its_plans(noise_bundle, rt, capsys):
     pytest.importorskip("tensorrt_rtx")
     for state in ("built", "cached"):
-        assert rt("build", "demo", "--device", "cpu", "--capability", 86) is None
+        assert rt("build", noise_bundle, "--device", "cpu", "--capability", 86) is None
         assert capsys.readouterr().out.count(f": {state},") == 8

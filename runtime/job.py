@@ -1,0 +1,58 @@
+"""All that decides a run's output. A run carries on from another's frames only if the two agree in it."""
+
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+
+from ..bundle.files import digest, file_digests
+from ..bundle.folder import Bundle
+from ..bundle.speech import read_speech
+from ..errors import InputError
+from ..media.partial import Job
+from .clip import Clip, Inputs
+from .poses import pose_files
+from .sampler import Sampling
+
+_SHOWN = 16  # Digits of a digest.
+_BATCH = 1024  # Files in hand at once.
+
+
+def version() -> str:
+    try:
+        return metadata.version("easygen")
+    except metadata.PackageNotFoundError:
+        return "unknown"
+
+
+def describe_job(
+    bundle: Bundle, inputs: Inputs, clip: Clip, sampling: Sampling, window: int, part: range
+) -> Job:
+    """Files count by their content, so they may move. The engine, which changes only rounding, may too."""
+    facts: dict[str, object] = {
+        "easygen": version(),
+        "the bundle": digest(bundle.manifest.model_dump(mode="json"))[:_SHOWN],
+        "the speaker": clip.speaker.content[:_SHOWN],
+        "--pose": _content(pose_files(Path(inputs.pose))) if inputs.pose else None,
+        "--motion": _content([Path(inputs.motion)]) if inputs.motion else None,
+        "--audio": _content([Path(inputs.audio)]) if inputs.audio else None,
+        "--fps": clip.poses.fps,
+        "--canvas": inputs.canvas and tuple(inputs.canvas),
+        "--zoom": float(inputs.zoom),
+        "--shift": tuple(map(float, inputs.shift)),
+        "--window": window,
+        "the clip's frame count": clip.poses.count,
+        "the part": f"frames {part[0]} to {part[-1]}",
+    }
+    if not (inputs.pose or inputs.motion):
+        facts["the speech model"] = digest(read_speech(bundle.folder).files)[:_SHOWN]
+    for name, value in asdict(sampling).items():
+        facts[name] = int(value) if isinstance(value, float) and value.is_integer() else value
+    return {name: str(value) for name, value in facts.items()}
+
+
+def _content(paths: list[Path]) -> str:
+    try:
+        batches = [digest(file_digests(paths[i : i + _BATCH])) for i in range(0, len(paths), _BATCH)]
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be read ({error.strerror}); check the path.") from error
+    return digest(batches)[:_SHOWN]
