@@ -3,6 +3,7 @@
 import contextlib
 import io
 import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -43,18 +44,28 @@ def bake_body(
     smplx_file: Path, show_clip: Path, size: tuple[int, int], crop: tuple[int, int, int, int] | None
 ) -> dict[str, np.ndarray]:
     """The arrays of a `motion.body.Body`. `crop` is x, y, width and height in the clip's pixels."""
-    clip = read_show(show_clip)
-    camera = _camera(clip, show_clip, size, crop)
-    stance = {"stance": clip.pose[0].reshape(-1, 3)[STANCE], "translation": clip.translation[0]}
-    baked = _reduce(_load_model(smplx_file), clip.shape) | stance | camera
-    arrays = {
-        name: np.ascontiguousarray(array, np.float32 if array.dtype.kind == "f" else np.int32)
-        for name, array in baked.items()
-    }
-    points = Body(arrays).replay(clip, slice(1))[0]
-    if not ((points >= 0) & (points < size)).all(axis=1).any():
-        raise InputError(f"The speaker of {show_clip} is outside the picture; give a --crop around them.")
-    return arrays
+    return next(bake_bodies(smplx_file, [show_clip], size, crop))
+
+
+def bake_bodies(
+    smplx_file: Path, clips: Iterable[Path], size: tuple[int, int], crop: tuple[int, int, int, int] | None
+) -> Iterator[dict[str, np.ndarray]]:
+    """`bake_body` for each clip, reading the model once."""
+    model = None
+    for path in clips:
+        clip = read_show(path)
+        camera = _camera(clip, path, size, crop)
+        model = _load_model(smplx_file) if model is None else model
+        stance = {"stance": clip.pose[0].reshape(-1, 3)[STANCE], "translation": clip.translation[0]}
+        baked = _reduce(model, clip.shape) | stance | camera
+        arrays = {
+            name: np.ascontiguousarray(array, np.float32 if array.dtype.kind == "f" else np.int32)
+            for name, array in baked.items()
+        }
+        points = Body(arrays).replay(clip, slice(1))[0]
+        if not ((points >= 0) & (points < size)).all(axis=1).any():
+            raise InputError(f"The speaker of {path} is outside the picture; give a --crop around them.")
+        yield arrays
 
 
 def _camera(
@@ -77,7 +88,7 @@ def _load_model(path: Path) -> Any:
         import smplx
     except ImportError as error:
         raise InputError(f"Reading {path} needs smplx; install easygen's `smplx` extra.") from error
-    arrays = _read_model(path)
+    arrays = read_model(path)
     # The package prints a notice about models with few shape components.
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         copy = Path(folder) / "model.npz"
@@ -92,7 +103,7 @@ def _load_model(path: Path) -> Any:
         )
 
 
-def _read_model(path: Path) -> dict[str, np.ndarray]:
+def read_model(path: Path) -> dict[str, np.ndarray]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             arrays = {name: np.asarray(archive[name]) for name in _MODEL if name in archive}

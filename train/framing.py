@@ -1,0 +1,44 @@
+"""The one crop that takes a video's frames and keypoints to the model's pictures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..media.fit import Fit, Size
+from .dataset import Box
+
+
+@dataclass(frozen=True)
+class Framing:
+    """`crop` is fitted to `size` as export fits a reference image and a camera."""
+
+    video: Size
+    crop: Box
+    size: Size
+
+    @property
+    def fit(self) -> Fit:
+        return Fit(self.crop[2:], self.size)
+
+    @property
+    def is_cropped(self) -> bool:
+        return self.crop != (0, 0, *self.video)
+
+    def cut(self, frame: np.ndarray) -> np.ndarray:
+        x, y, width, height = self.crop
+        return np.ascontiguousarray(frame[y : y + height, x : x + width])
+
+    def points(self, points: np.ndarray) -> np.ndarray:
+        return self.fit.points(points - self.crop[:2])
+
+    def export_options(self) -> list[str]:
+        """What gives `easygen-export`'s camera this crop."""
+        return ["--crop", ",".join(map(str, self.crop))] if self.is_cropped else []
+
+    def run_options(self) -> list[str]:
+        """What makes `easygen-rt` place keypoint JSON in the video's pixels as training did."""
+        if not self.is_cropped:
+            return []
+        zoom = self.fit.scale / Fit(self.video, self.size).scale
+        x, y = (self.points(np.array(self.video) / 2) - np.array(self.size) / 2).round().astype(int)
+        return ["--canvas", "{}x{}".format(*self.video), "--zoom", f"{zoom:.5g}", f"--shift={x},{y}"]

@@ -1,0 +1,84 @@
+"""Where a video's keypoints come from. Each source gives a `Track`, and `prepare` needs nothing else."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from ..bundle.speech import FPS
+from ..errors import InputError
+from ..export.body import bake_bodies
+from ..media.fit import Size
+from ..media.video import Video
+from ..motion.body import Body
+from ..motion.keypoints import with_pupils
+from ..motion.openpose import open_clip
+from ..motion.show import read_show
+
+_ASPECT_SLACK = 0.02
+
+
+@dataclass(frozen=True)
+class Track:
+    """The speaker's keypoints from the video's first frame on."""
+
+    name: str  # For messages.
+    inputs: Sequence[Path]
+    count: int
+    keypoints: Callable[[], Iterator[np.ndarray]]  # float32 (137, 2), in the video's pixels.
+    fps: Fraction | None = None  # The rate that this source resamples a video to, if it does.
+    camera: tuple[Path, Path] | None = None  # The body model and the clip that export needs.
+
+
+class Source(Protocol):
+    def open(self, video: Video) -> Track:
+        """Check the source against `video`, leaving long work to the track's `keypoints`."""
+
+
+@dataclass(frozen=True)
+class OpenPose:
+    """OpenPose JSON: one list, or a folder of frames. `canvas` is for files that name none."""
+
+    path: Path
+    canvas: Size | None = None
+
+    def open(self, video: Video) -> Track:
+        clip = open_clip(Path(self.path), video.size, self.canvas)
+        (width, height), (video_width, video_height) = clip.canvas, video.size
+        if abs(width * video_height / (height * video_width) - 1) > _ASPECT_SLACK:
+            raise InputError(
+                f"{self.path} lies on {width}x{height}, another shape than the {video_width}x{video_height} "
+                f"of {video.path}; detect the poses on the whole frames, or give their true --canvas."
+            )
+        return Track(str(self.path), [clip.path], clip.count, lambda: clip.keypoints(video.size))
+
+
+@dataclass(frozen=True)
+class Show:
+    """SHOW's fits of consecutive parts of the video. Each is projected with its own shape and camera."""
+
+    clips: Sequence[Path]
+    smplx: Path
+
+    def open(self, video: Video) -> Track:
+        paths, smplx, count = [Path(clip) for clip in self.clips], Path(self.smplx), 0
+        if not paths:
+            raise InputError(f"{video.path} has no SHOW clips; give one or more with --show.")
+        for path in paths:
+            clip = read_show(path)
+            if clip.size != video.size:
+                raise InputError(
+                    f"{path} was fitted to {clip.size[0]}x{clip.size[1]} frames and {video.path} is "
+                    f"{video.size[0]}x{video.size[1]}; give the video that it was fitted to, at that size."
+                )
+            count += len(clip)
+
+        def keypoints() -> Iterator[np.ndarray]:
+            for path, body in zip(paths, bake_bodies(smplx, paths, video.size, None), strict=True):
+                yield from with_pupils(Body(body).replay(read_show(path), slice(None)))
+
+        name = str(paths[0]) if len(paths) == 1 else f"{paths[0]} with the {len(paths) - 1} after it"
+        return Track(name, [*paths, smplx], count, keypoints, Fraction(FPS), (smplx, paths[0]))
