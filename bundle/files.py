@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -39,9 +40,9 @@ class SealedManifest(BaseModel, frozen=True):
     files: dict[str, str] = {}
 
     def seal(self, folder: Path) -> None:
-        """Record the files that `folder` now holds, and write the manifest beside them."""
+        """Add the files that `folder` now holds to `files`, and write the manifest beside them."""
         paths = sorted(path for path in folder.iterdir() if path.is_file())
-        files = dict(zip((path.name for path in paths), file_digests(paths), strict=True))
+        files = self.files | dict(zip((path.name for path in paths), file_digests(paths), strict=True))
         content = {"format": self.FORMAT} | self.model_dump(mode="json") | {"files": files}
         (folder / MANIFEST).write_text(json.dumps(content | {"seal": digest(content)}), encoding="utf-8")
 
@@ -62,9 +63,10 @@ class SealedManifest(BaseModel, frozen=True):
             raise damaged(path) from error
         raise damaged(path)
 
-    def verify(self, folder: Path) -> None:
+    def verify(self, folder: Path, names: Collection[str] | None = None) -> None:
         """Refuse a folder in which a recorded file is missing, cut, altered or a link to elsewhere."""
-        paths = [folder / name for name in self.files]
+        files = {name: value for name, value in self.files.items() if names is None or name in names}
+        paths = [folder / name for name in files]
         for path in paths:
             if not path.is_file():
                 raise BundleError(f"{path} is missing; copy or export the bundle again.")
@@ -74,7 +76,7 @@ class SealedManifest(BaseModel, frozen=True):
             found = file_digests(paths)
         except OSError as error:
             raise BundleError(f"{error.filename} cannot be read ({error.strerror}).") from error
-        for path, actual, recorded in zip(paths, found, self.files.values(), strict=True):
+        for path, actual, recorded in zip(paths, found, files.values(), strict=True):
             if actual != recorded:
                 raise damaged(path)
 

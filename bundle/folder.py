@@ -1,15 +1,16 @@
 """An opened bundle: one base model's graphs and weights, and its speakers."""
 
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
 from ..errors import BundleError
 from .files import damaged, digest
 from .manifest import DTYPES, Manifest
+from .routes import EXACT, Route
 from .speaker import Speaker
 from .stages import StageSpec, stage_specs
 
-CHECK_FILE = "check.safetensors"
 _SUFFIX = ".safetensors"
 
 
@@ -22,11 +23,36 @@ class Bundle:
         self.geometry = self.manifest.geometry
         self.stages: dict[str, StageSpec] = stage_specs(self.geometry, DTYPES[self.manifest.precision])
 
-    def verify(self) -> None:
-        needed = {CHECK_FILE}.union(*({s.graph_file, s.weights_file} for s in self.stages.values()))
-        if not needed <= self.manifest.files.keys():
+    def files(self, route: Route) -> set[str]:
+        specs = route.specs(self.stages).values()
+        return set(route.check_files).union(*({s.graph_file, s.weights_file} for s in specs))
+
+    def has(self, route: Route) -> bool:
+        return self.files(route) <= self.manifest.files.keys()
+
+    def require(self, route: Route) -> None:
+        if not self.has(EXACT):
             raise damaged(self.folder)
-        self.manifest.verify(self.folder)
+        if not self.has(route):
+            raise BundleError(self.lack(route))
+
+    def lack(self, route: Route) -> str:
+        """One line on what the bundle lacks of `route`, and how to add it."""
+        wanted = [
+            (Route(merged=route.merged), "graphs for merged keys", ""),
+            (Route(lora=route.lora), "few-step LoRA", " --lora latent-consistency/lcm-lora-sdv1-5"),
+            (Route(tiny=route.tiny), "fast decoder", " --fast-decoder madebyollin/taesd"),
+        ]
+        missing = [(what, option) for part, what, option in wanted if not self.has(part)]
+        return (
+            f"{self.folder} has no {' and no '.join(what for what, _ in missing)}; for that, export into it "
+            f"again: easygen-export CHECKPOINT -o BUNDLE{''.join(option for _, option in missing)}"
+        )
+
+    def verify(self, route: Route | None = None, but: Collection[str] = ()) -> None:
+        """Check every file, or only those of one route, less those named in `but`."""
+        self.require(route or EXACT)
+        self.manifest.verify(self.folder, route and self.files(route).difference(but))
 
     @cached_property
     def content(self) -> str:

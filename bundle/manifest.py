@@ -28,3 +28,5 @@ class Manifest(SealedManifest, frozen=True):
     configs: dict[str, dict[str, Any]]  # With the weights, enough to make the graphs again.
     schedule: NoiseSchedule
     note: str = ""  # Shown on each run.
+    lora: str = ""  # Digests of the few-step LoRA and of the fast decoder, where they were added.
+    fast_decoder: str = ""

@@ -26,7 +26,17 @@ class Speaker:
     body: dict[str, np.ndarray] = field(default_factory=dict)
     speaker_id: int | None = None  # TalkSHOW's.
 
+    @property
+    def content(self) -> str:
+        """A digest of all that the speaker's file holds."""
+        return _seal(*self._stored())
+
     def save(self, path: Path) -> None:
+        facts, arrays = self._stored()
+        with staged(path) as draft:
+            draft.write_bytes(save(arrays, {"easygen": json.dumps(facts | {"seal": _seal(facts, arrays)})}))
+
+    def _stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = self.cache | {_BODY + name: array for name, array in self.body.items()}
         arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
         facts = {
@@ -36,8 +46,7 @@ class Speaker:
             "frame": self.frame,
             "speaker_id": self.speaker_id,
         }
-        with staged(path) as draft:
-            draft.write_bytes(save(arrays, {"easygen": json.dumps(facts | {"seal": _seal(facts, arrays)})}))
+        return facts, arrays
 
     @classmethod
     def load(cls, path: Path) -> Self:

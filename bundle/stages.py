@@ -31,6 +31,7 @@ class StageSpec:
     name: str
     inputs: dict[str, TensorSpec]
     outputs: dict[str, TensorSpec]
+    weights: str = ""  # The stage whose weights it uses, if not its own.
 
     @property
     def tensors(self) -> dict[str, TensorSpec]:
@@ -42,7 +43,7 @@ class StageSpec:
 
     @property
     def weights_file(self) -> str:
-        return f"{self.name}.safetensors"
+        return f"{self.weights or self.name}.safetensors"
 
 
 FRAMES = Axis("frames", 16)

@@ -8,7 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..bundle.folder import Bundle
+from ..bundle.routes import Route
 from ..bundle.stages import Axis, StageSpec, TensorSpec
+from .device import Gpu
 
 Call = Callable[[], None]
 
@@ -38,8 +41,13 @@ class Engine(ABC):
     Only `download` need wait for the device. A full GPU raises `DeviceMemoryError`.
     """
 
-    stages: Mapping[str, StageSpec]
+    stages: dict[str, StageSpec]  # Those that are loaded.
+    gpu: Gpu | None
     identity: str  # Library, version, kernel and device: whatever could change a result.
+
+    @abstractmethod
+    def load(self, bundle: Bundle, route: Route) -> None:
+        """Add to `stages` what it lacks of a route through the bundle that it was opened on."""
 
     @abstractmethod
     def allocate(self, shape: tuple[int, ...], dtype: np.dtype) -> Buffer:

@@ -3,13 +3,14 @@
 import contextlib
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from safetensors.numpy import load_file
 
 from ..bundle.files import digest
-from ..bundle.folder import CHECK_FILE, Bundle
+from ..bundle.folder import Bundle
+from ..bundle.routes import EXACT, Route
 from ..bundle.stages import Axis, StageSpec
 from ..errors import EngineError
 from .base import Engine, Wiring
@@ -38,29 +39,36 @@ def make_sample(stages: Mapping[str, StageSpec]) -> dict[str, np.ndarray]:
     return sample
 
 
-def replay(engine: Engine, sample: Mapping[str, np.ndarray], frames: int = 2) -> dict[str, np.ndarray]:
-    """The sample's outputs. Repeating its two frames over an even window leaves them unchanged."""
+def replay(
+    engine: Engine, sample: Mapping[str, np.ndarray], stages: Iterable[str], frames: int = 2
+) -> dict[str, np.ndarray]:
+    """What `stages` give for the sample. Repeating its two frames over an even window changes nothing."""
     wiring = Wiring(engine, frames)
     for name, pattern in sample.items():
         shape = wiring.buffers[name].shape
         length = math.prod(shape[1:] if len(pattern) == 2 else shape)
         wiring.upload(name, np.resize([np.resize(row, length) for row in pattern], shape))
     wiring.upload("bias", math.log2(frames))
-    for stage in engine.stages:
+    outputs: list[str] = []
+    for stage in stages:
         wiring.bind(stage, frames)()
-    return {name: engine.download(wiring.buffers[name])[-2:].astype(np.float32) for name in OUTPUTS}
+        outputs += [name for name in OUTPUTS if name in engine.stages[stage].outputs]
+    return {name: engine.download(wiring.buffers[name])[-2:].astype(np.float32) for name in outputs}
 
 
-def check_once(engine: Engine, bundle: Bundle, frames: int) -> None:
-    """Refuse an engine that disagrees. A pass is remembered for this bundle, engine and frame count."""
-    passed = cache_folder() / "checks" / digest([bundle.content, engine.identity, frames])
+def check_once(engine: Engine, bundle: Bundle, frames: int, route: Route = EXACT) -> None:
+    """Refuse an engine that disagrees. A pass is remembered for these files, this engine and frame count."""
+    files = {name: bundle.manifest.files[name] for name in bundle.files(route)}
+    passed = cache_folder() / "checks" / digest([digest(files), engine.identity, frames])
     with contextlib.suppress(OSError):
         passed.stat()
         return
     _log.info("Checking %s against the bundle's sample, once.", engine.identity)
-    sample = load_file(bundle.folder / CHECK_FILE)
+    sample: dict[str, np.ndarray] = {}
+    for name in route.check_files:
+        sample |= load_file(bundle.folder / name)
     expected = {name: sample.pop(name).astype(np.float32) for name in OUTPUTS}
-    for name, found in replay(engine, sample, frames).items():
+    for name, found in replay(engine, sample, route.specs(bundle.stages), frames).items():
         error = np.linalg.norm(found - expected[name]) / np.linalg.norm(expected[name])
         if not error <= TOLERANCE:
             raise EngineError(

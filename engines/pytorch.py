@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 import torch
+from diffusers.models.unets.unet_2d_blocks import AutoencoderTinyBlock
 from torch import Tensor, nn
 
 from ..bundle.folder import Bundle
+from ..bundle.routes import EXACT, Route
 from ..bundle.stages import Axis, StageSpec
 from ..errors import DeviceMemoryError, EngineError
 from ..model.blocks import Head, Resnet, Transformer
@@ -17,20 +19,18 @@ from .base import Buffer, Call, Engine
 from .device import Gpu
 
 # Compiling blocks rather than stages traces each shape once, however often it recurs, so a start is shorter.
-_COMPILED = (Resnet, Transformer, Upsample, Head)
+_COMPILED = (Resnet, Transformer, Upsample, Head, AutoencoderTinyBlock)
 _BLOCK_SHAPES = 256  # Dynamo stops compiling a function after this many variants; its default is 8.
 
 
-def open_torch(bundle: Bundle, gpu: Gpu | None, window: int) -> "TorchEngine":
-    if gpu is None:  # A CPU is many times slower in fp16.
-        return TorchEngine(
-            bundle.stages, {name: stage.float() for name, stage in load_stages(bundle).items()}
-        )
-    if not torch.cuda.is_available():
+def open_torch(bundle: Bundle, gpu: Gpu | None, window: int, route: Route = EXACT) -> "TorchEngine":
+    if gpu and not torch.cuda.is_available():
         raise EngineError(
             f"torch {torch.__version__} cannot use the GPU; install a CUDA build, or give --device cpu."
         )
-    return TorchEngine(bundle.stages, load_stages(bundle), gpu, window)
+    engine = TorchEngine({}, {}, gpu, window if gpu else None)
+    engine.load(bundle, route)
+    return engine
 
 
 class TorchEngine(Engine):
@@ -41,8 +41,10 @@ class TorchEngine(Engine):
         gpu: Gpu | None = None,
         compiled_window: int | None = None,
     ) -> None:
-        """Only windows of `compiled_window` frames run compiled: a short last one would not repay it."""
-        self.stages, self._modules, self._window = stages, dict(modules), compiled_window
+        """Only windows of `compiled_window` frames run compiled: a short one would not repay it."""
+        self.stages, self.gpu, self._window = {}, gpu, compiled_window
+        self._modules: dict[str, nn.Module] = {}
+        self._by_weights: dict[str, nn.Module] = {}
         self.identity = f"torch {torch.__version__} on {gpu.name if gpu else 'the CPU'}"
         self._device = torch.device("cuda", gpu.index) if gpu else torch.device("cpu")
         self._graphs: list[torch.cuda.CUDAGraph] = []
@@ -52,15 +54,27 @@ class TorchEngine(Engine):
             self.identity += f" (kernel {fingerprint(gpu.capability)[:8]})"
             with self._working():
                 self._pool, self._side = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
-                for module in self._modules.values():
+        self._add(stages, modules)
+
+    def load(self, bundle: Bundle, route: Route) -> None:
+        modules = load_stages(bundle, route, self._by_weights)
+        self._add({n: s for n, s in route.specs(bundle.stages).items() if n not in self.stages}, modules)
+
+    def _add(self, stages: Mapping[str, StageSpec], modules: Mapping[str, nn.Module]) -> None:
+        for name, spec in stages.items():
+            module = modules[name]
+            if self._device.type == "cpu":
+                module.float()  # A CPU is many times slower in fp16.
+            else:
+                with self._working():
                     module.to(self._device)
                     # Convolutions alone: the prompt's 4-D keys must keep their heads contiguous for SDPA.
                     for conv in (part for part in module.modules() if isinstance(part, nn.Conv2d)):
                         conv.weight.data = conv.weight.contiguous(memory_format=torch.channels_last)
-        if compiled_window:
-            for block in (block for module in self._modules.values() for block in module.modules()):
+            for block in module.modules() if self._window else ():
                 if isinstance(block, _COMPILED):
                     block.compile(fullgraph=True, dynamic=False)
+            self.stages[name], self._modules[name] = spec, module
 
     @contextlib.contextmanager
     def _working(self) -> Iterator[None]:
@@ -113,7 +127,7 @@ class TorchEngine(Engine):
                     output.copy_(result)
 
         framed = any(isinstance(t.shape[0], Axis) for t in spec.inputs.values())
-        return self._graphed(run) if cuda and framed and full else run
+        return self._graphed(run) if cuda and framed else run
 
     def _graphed(self, run: Call) -> Call:
         """Captured on first use. Graphs can share one pool, as each leaves its results in buffers."""
@@ -139,6 +153,7 @@ class TorchEngine(Engine):
 
     def close(self) -> None:
         self._modules.clear()
+        self._by_weights.clear()
         self._graphs.clear()
         if self._device.type == "cuda":
             torch.cuda.empty_cache()

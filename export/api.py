@@ -21,6 +21,7 @@ from ..model.stages import cut_stages
 from .checkpoint import Checkpoint
 from .graphs import write_graphs
 from .reference import reference_pass
+from .variants import Extras, add_variants
 
 _log = logging.getLogger(__name__)
 
@@ -52,8 +53,13 @@ def export(
     precision: Precision | None = None,
     camera: Camera | None = None,
     voice: Voice | None = None,
+    lora: Path | str | None = None,
+    fast_decoder: Path | str | None = None,
 ) -> Path:
-    """Export a speaker and return its file. `precision` defaults to the bundle's, or fp16 for a new one."""
+    """Export a speaker and return its file. `precision` defaults to the bundle's, or fp16 for a new one.
+
+    `lora` and `fast_decoder` are paths or hub ids. They are added to the bundle, for all its speakers.
+    """
     source, folder = Checkpoint(Path(checkpoint)), Path(bundle)
     speaker_name = source.folder.resolve().name if name is None else name
     target = speaker_path(folder, speaker_name)
@@ -64,7 +70,7 @@ def export(
     if camera:
         from .body import bake_body
 
-        body = bake_body(camera.smplx, camera.show_clip, source.size, camera.crop)
+        body = bake_body(camera.smplx, camera.show_clip, source.size, camera.crop or source.settings.crop)
     if voice:
         from .speech import export_speech, has_speech, load_talkshow
 
@@ -75,9 +81,11 @@ def export(
             )
         if has_speech(talkshow, folder):  # It refuses other weights, before the long work.
             talkshow = None
+    extras = Extras.read(lora, fast_decoder, existing)
 
     with _destination(folder, new=existing is None) as draft:
         frozen = source.load_frozen()
+        extras.check(frozen.model)
         if existing and (existing.manifest.base, existing.geometry.size) != (frozen.digest, source.size):
             raise BundleError(f"{folder} holds another base model or picture size; export to a new folder.")
         stages, geometry = ({}, existing.geometry) if existing else cut_stages(frozen.model, source.size)
@@ -91,6 +99,8 @@ def export(
             )
         if not existing:
             write_graphs(frozen, stages, geometry, precision, source.settings.note, draft)
+        del stages  # They hold weights that a LoRA replaces.
+        add_variants(draft, frozen.model, extras)
         if talkshow:
             export_speech(talkshow, draft)
         speaker.save(speaker_path(draft, speaker_name))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from diffusers import AutoencoderKL, ControlNetModel, DDIMScheduler, UNet2DConditionModel
+from diffusers import AutoencoderKL, AutoencoderTiny, ControlNetModel, DDIMScheduler, UNet2DConditionModel
 from pydantic import BaseModel as Schema
 from pydantic import Field, ValidationError
 from safetensors import SafetensorError
@@ -36,6 +36,7 @@ class Settings(Schema, frozen=True):
     width: int = Field(512, gt=0, le=MAX_SIDE)
     height: int = Field(512, gt=0, le=MAX_SIDE)
     note: str = ""
+    crop: tuple[int, int, int, int] | None = None  # x, y, width, height in the footage that it learnt from.
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,9 @@ class Checkpoint:
 
     def load_frozen(self) -> Frozen:
         base = self._locate(self.settings.base)
-        unet = _network(UNet2DConditionModel, base, "unet")
-        controlnet = _network(ControlNetModel, self._locate(self.settings.controlnet))
-        vae = _network(AutoencoderKL, base, "vae")
+        unet = load_network(UNet2DConditionModel, base, "unet")
+        controlnet = load_network(ControlNetModel, self._locate(self.settings.controlnet))
+        vae = load_network(AutoencoderKL, base, "vae")
         for key in ("block_out_channels", "layers_per_block", "cross_attention_dim", "in_channels"):
             if digest(unet.config[key]) != digest(controlnet.config[key]):
                 raise CheckpointError(
@@ -103,7 +104,7 @@ class Checkpoint:
         folder, path = self.folder / "reference_net", self.folder / "face_gain.safetensors"
         if not folder.is_dir():
             raise CheckpointError(f"{folder} is missing; give a complete checkpoint.")
-        network = _network(UNet2DConditionModel, str(folder))
+        network = load_network(UNet2DConditionModel, str(folder))
         if _shapes(network) != _shapes(backbone):
             raise CheckpointError(
                 f"{folder} has another architecture than {self.settings.base}; name its own base."
@@ -130,12 +131,13 @@ def _shapes(network: Any) -> dict[str, torch.Size]:
     return {name: weight.shape for name, weight in network.named_parameters()}
 
 
-def _network(kind: Any, source: str, subfolder: str = "") -> Any:
+def load_network(kind: Any, source: str, subfolder: str = "") -> Any:
     network, report = _pretrained(
         kind, source, subfolder, torch_dtype=torch.float32, output_loading_info=True
     )
     check_names(Path(source, subfolder), report["missing_keys"], report["unexpected_keys"])
-    check_supported(network, Path(source, subfolder))
+    if kind is not AutoencoderTiny:
+        check_supported(network, Path(source, subfolder))
     return network.eval().requires_grad_(False)
 
 

@@ -27,6 +27,13 @@ def export(
     crop: Annotated[str | None, Option(metavar="X,Y,W,H", help="The picture's place in that clip.")] = None,
     talkshow: Annotated[Path | None, Option(help="The folder with TalkSHOW's checkpoints.")] = None,
     speaker_id: Annotated[int | None, Option(help="0 oliver, 1 chemistry, 2 seth, 3 conan.")] = None,
+    lora: Annotated[
+        str | None,
+        Option(metavar="FILE|ID", help="A few-step LoRA, such as latent-consistency/lcm-lora-sdv1-5."),
+    ] = None,
+    fast_decoder: Annotated[
+        str | None, Option(metavar="DIR|ID", help="A TAESD decoder, such as madebyollin/taesd.")
+    ] = None,
 ) -> None:
     """Turn a speaker's checkpoint into a bundle that easygen-rt runs."""
     if (smplx is None) != (show_clip is None) or (crop and smplx is None):
@@ -55,6 +62,8 @@ def export(
             precision=precision,
             camera=api.Camera(smplx, show_clip, box) if smplx and show_clip else None,
             voice=api.Voice(talkshow, speaker_id) if talkshow and speaker_id is not None else None,
+            lora=lora,
+            fast_decoder=fast_decoder,
         )
     except ModuleNotFoundError as error:
         raise EasygenError(f"Exporting needs {error.name}; install easygen's `export` extra.") from error

@@ -20,16 +20,21 @@ OPSET = 23
 
 def write_stage(module: nn.Module, spec: StageSpec, folder: Path) -> None:
     """Write `spec.graph_file` and `spec.weights_file`; the graph's external data points into the latter."""
-    model = _trace(module.eval(), spec)
+    model = trace(module.eval(), spec)
+    add_attention_bodies(model)
+    write_weights(model, module, spec, folder)
+
+
+def write_weights(model: ir.Model, module: nn.Module, spec: StageSpec, folder: Path) -> None:
+    """Write a graph with `module`'s weights. No weight is folded into a graph, so they may be new ones."""
     weights = folder / spec.weights_file
     save_file({name: tensor.contiguous() for name, tensor in module.state_dict().items()}, weights)
     _point_into(model, weights)
-    add_attention_bodies(model)
     ir.save(model, folder / spec.graph_file)
     weights.chmod((folder / spec.graph_file).stat().st_mode)  # safetensors writes for the owner alone.
 
 
-def _trace(module: nn.Module, spec: StageSpec) -> ir.Model:
+def trace(module: nn.Module, spec: StageSpec) -> ir.Model:
     # torch.export would take a length of 0 or 1 for a constant.
     example = tuple(torch.zeros(t.sized(2), dtype=getattr(torch, t.dtype)) for t in spec.inputs.values())
     shapes = torch.export.ShapesCollection()

@@ -11,9 +11,9 @@ from diffusers import DDIMScheduler
 from safetensors.numpy import save
 from torch import nn
 
-from ..bundle.folder import CHECK_FILE
 from ..bundle.geometry import Geometry
 from ..bundle.manifest import DTYPES, Manifest, NoiseSchedule, Precision
+from ..bundle.routes import EXACT, Route
 from ..bundle.stages import stage_specs
 from ..engines.check import make_sample, replay
 from ..engines.pytorch import TorchEngine
@@ -41,22 +41,34 @@ def write_graphs(
         schedule=noise_schedule(frozen.scheduler),
         note=note,
     )
-    _log.info("Running the self-check sample in PyTorch.")
-    exact = stage_specs(geometry, "float32")
-    sample = make_sample(exact)
-    expected = replay(TorchEngine(exact, stages), sample)
-    if not all(np.isfinite(array).all() for array in expected.values()):
-        raise CheckpointError(
-            "The base model gives non-finite values; check the files that easygen.json names."
-        )
-    expected["pixels"] = expected["pixels"].astype(np.uint8)
-    (folder / CHECK_FILE).write_bytes(save(sample | expected))
-
+    write_check(stages, EXACT, geometry, make_sample(stage_specs(geometry, "float32")), folder)
     dtype = DTYPES[precision]
     for name, spec in stage_specs(geometry, dtype).items():
         _log.info("Writing the %s stage.", name)
         write_stage(copy.deepcopy(stages[name]).to(getattr(torch, dtype)), spec, folder)
     manifest.seal(folder)
+
+
+def write_check(
+    modules: Mapping[str, nn.Module],
+    route: Route,
+    geometry: Geometry,
+    sample: dict[str, np.ndarray],
+    folder: Path,
+) -> None:
+    """Write the last of a route's check files: the sample and all outputs, or those that the route changes."""
+    _log.info("Running the self-check sample in PyTorch.")
+    specs = route.specs(stage_specs(geometry, "float32"))
+    *denoiser, decoder = specs
+    stages = [*specs] if route == EXACT else [decoder] if route.tiny else denoiser
+    expected = replay(TorchEngine(specs, modules), sample, stages)
+    if not all(np.isfinite(array).all() for array in expected.values()):
+        raise CheckpointError(
+            "The base model gives non-finite values; check the files that easygen.json and the options name."
+        )
+    if "pixels" in expected:
+        expected["pixels"] = expected["pixels"].astype(np.uint8)
+    (folder / route.check_files[-1]).write_bytes(save(sample | expected if route == EXACT else expected))
 
 
 def noise_schedule(scheduler: DDIMScheduler) -> NoiseSchedule:

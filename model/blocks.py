@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from ..bundle.stages import ATTENTION_DOMAIN, ATTENTION_OP
 from ..kernels.op import attention
 from .layers import convolution, linear, to_grid, to_tokens
+from .merge import merge_keys
 
 
 class Reference(NamedTuple):
@@ -19,6 +20,7 @@ class Reference(NamedTuple):
     shared: Tensor  # (tokens, 2·channels): to_k(h) and to_v(h).
     scale: Tensor  # (tokens,): s.
     bias: Tensor  # (1,): log₂ f.
+    merge: bool = False  # Whether the window's keys are merged, or all seen.
 
 
 class Resnet(nn.Module):
@@ -63,6 +65,9 @@ class SelfAttention(nn.Module):
         qkv = self.to_qkv(x)
         if reference is None:
             result = self._attend(qkv)
+        elif reference.merge:
+            shared = merge_keys(qkv, reference.shared, reference.scale, reference.bias.repeat(tokens))
+            result = self._attend(qkv, *shared)
         else:
             window = qkv.reshape(1, -1, 3 * channels)
             result = self._attend(window, reference.shared, reference.scale, reference.bias.repeat(tokens))

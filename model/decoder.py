@@ -1,4 +1,4 @@
-"""The `decode` stage: latents to uint8 RGB through the VAE's decoder."""
+"""The `decode` stage: latents to uint8 RGB through the VAE's decoder or TAESD."""
 
 from typing import Any
 
@@ -46,7 +46,26 @@ class Decode(nn.Module):
         self.parts = nn.Sequential(*parts, Head(decoder))
 
     def forward(self, latents: Tensor) -> tuple[Tensor, Tensor]:
-        """Also returns each frame's mean, which is finite only if every pixel was."""
-        image = self.parts(self.unscale(latents.to(self.unscale.weight.dtype))).float()
-        pixels = (image * 127.5 + 127.5).clamp(0, 255).round()
-        return pixels.permute(0, 2, 3, 1).to(torch.uint8), image.mean((1, 2, 3))
+        return _pixels(self.parts(self.unscale(latents.to(self.unscale.weight.dtype))).float())
+
+
+class TinyDecode(nn.Module):
+    """TAESD, as diffusers' `AutoencoderTiny` runs it."""
+
+    def __init__(self, taesd: Any) -> None:
+        super().__init__()
+        self.scaling, parts = taesd.config.scaling_factor, []
+        layers = iter(taesd.decoder.layers)
+        for layer in layers:
+            parts.append(Upsample(next(layers)) if isinstance(layer, nn.Upsample) else layer)
+        self.parts = nn.Sequential(*parts)
+
+    def forward(self, latents: Tensor) -> tuple[Tensor, Tensor]:
+        bounded = 3 * torch.tanh(latents / (3 * self.scaling))
+        return _pixels(2 * self.parts(bounded.to(next(self.parameters()).dtype)).float() - 1)
+
+
+def _pixels(image: Tensor) -> tuple[Tensor, Tensor]:
+    """uint8 RGB, and each frame's mean, which is finite only if every pixel was."""
+    pixels = (image * 127.5 + 127.5).clamp(0, 255).round()
+    return pixels.permute(0, 2, 3, 1).to(torch.uint8), image.mean((1, 2, 3))

@@ -33,12 +33,12 @@ class Upsample(nn.Module):
 
     def __init__(self, source: nn.Conv2d) -> None:
         super().__init__()
-        assert source.bias is not None
         taps = source.weight.new_tensor(
             [[[1, 1, 0], [0, 0, 1]], [[1, 0, 0], [0, 1, 1]]]
         )  # (phase, tap, old tap)
         weight = torch.einsum("oiyx,pay,qbx->opqiab", source.weight, taps, taps).flatten(0, 2)
-        self.conv = convolution(weight.contiguous(), source.bias[:, None].expand(-1, 4).flatten(), padding=1)
+        bias = None if source.bias is None else source.bias[:, None].expand(-1, 4).flatten()
+        self.conv = convolution(weight.contiguous(), bias, padding=1)
 
     def forward(self, x: Tensor) -> Tensor:
         return F.pixel_shuffle(self.conv(x), 2)[:, :, 1:-1, 1:-1]

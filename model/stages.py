@@ -1,18 +1,20 @@
 """Cuts a base model into the stages that `bundle.stages` declares."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
+from diffusers import AutoencoderTiny
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ..bundle.folder import Bundle
 from ..bundle.geometry import Geometry, Layer
+from ..bundle.routes import BACKBONE, EXACT, Route
 from .base import BaseModel
-from .decoder import Decode
+from .decoder import Decode, TinyDecode
 from .layers import linear
-from .unet import Control, Ledger, TimeSpans, UnetDown, UnetUp, channels_first, channels_last
+from .unet import Control, Ledger, Merging, TimeSpans, UnetDown, UnetUp, channels_first, channels_last
 from .weights import load_exactly
 
 
@@ -101,10 +103,31 @@ def cut_stages(base: BaseModel, size: tuple[int, int]) -> tuple[dict[str, nn.Mod
     return {name: stage.eval().requires_grad_(False) for name, stage in stages.items()}, geometry
 
 
-def load_stages(bundle: Bundle) -> dict[str, nn.Module]:
-    """The modules that a bundle's graphs were made from, on the CPU."""
-    stages, _ = cut_stages(BaseModel.from_configs(bundle.manifest.configs), bundle.geometry.size)
-    for name, stage in stages.items():
-        path = bundle.folder / bundle.stages[name].weights_file
-        load_exactly(stage, load_file(path), path)
-    return stages
+def routed(stages: Mapping[str, nn.Module], route: Route) -> dict[str, nn.Module]:
+    """`stages`, which hold the weights of `route`, as it runs and names them."""
+    return {
+        route.name(name): Merging(stage) if route.merged and name in BACKBONE else stage
+        for name, stage in stages.items()
+    }
+
+
+def load_stages(
+    bundle: Bundle, route: Route = EXACT, loaded: dict[str, nn.Module] | None = None
+) -> dict[str, nn.Module]:
+    """The modules that a route's graphs were made from, on the CPU.
+
+    `loaded` keeps modules by their weights' name, so that routes share them.
+    """
+    configs, loaded = bundle.manifest.configs, {} if loaded is None else loaded
+    if missing := [name for name in bundle.stages if route.weights(name) not in loaded]:
+        stages, _ = cut_stages(BaseModel.from_configs(configs), bundle.geometry.size)
+        if route.tiny:
+            with torch.device("meta"), torch.no_grad():
+                tiny = TinyDecode(AutoencoderTiny.from_config(configs["fast_decoder"]))
+            stages["decode"] = tiny.eval().requires_grad_(False)
+        specs = route.specs(bundle.stages)
+        for name in missing:
+            path = bundle.folder / specs[route.name(name)].weights_file
+            load_exactly(stages[name], load_file(path), path)
+            loaded[route.weights(name)] = stages[name]
+    return routed({name: loaded[route.weights(name)] for name in bundle.stages}, route)

@@ -55,8 +55,10 @@ def _units(block: Any, level: int, ledger: Ledger) -> list[nn.Module]:
     ]
 
 
-def _references(bias: Tensor, flat: Sequence[Tensor]) -> list[Reference]:
-    return [Reference(shared, scale, bias) for shared, scale in zip(flat[::2], flat[1::2], strict=True)]
+def _references(bias: Tensor, flat: Sequence[Tensor], merge: bool) -> list[Reference]:
+    return [
+        Reference(shared, scale, bias, merge) for shared, scale in zip(flat[::2], flat[1::2], strict=True)
+    ]
 
 
 def channels_last(x: Tensor) -> Tensor:
@@ -119,8 +121,12 @@ class UnetDown(nn.Module):
         super().__init__()
         self.encoder = Encoder(source, ledger)
 
-    def forward(self, latents: Tensor, time: Tensor, bias: Tensor, *reference: Tensor) -> tuple[Tensor, ...]:
-        return tuple(channels_last(x) for x in self.encoder(latents, time, _references(bias, reference)))
+    def forward(
+        self, latents: Tensor, time: Tensor, bias: Tensor, *reference: Tensor, merge: bool = False
+    ) -> tuple[Tensor, ...]:
+        return tuple(
+            channels_last(x) for x in self.encoder(latents, time, _references(bias, reference, merge))
+        )
 
 
 class UnetUp(nn.Module):
@@ -132,15 +138,26 @@ class UnetUp(nn.Module):
             self.up.extend(Upsample(upsampler.conv) for upsampler in block.upsamplers or ())
         self.features = 1 + sum(isinstance(part, Unit) for part in self.up)
 
-    def forward(self, time: Tensor, *inputs: Tensor) -> Tensor:
+    def forward(self, time: Tensor, *inputs: Tensor, merge: bool = False) -> Tensor:
         """inputs: the skips, the residuals, the reference's bias, then each layer's `shared` and `scale`."""
         n = self.features
         pairs = [(channels_first(inputs[i]), channels_first(inputs[n + i])) for i in range(n)]
-        references = _references(inputs[2 * n], inputs[2 * n + 1 :])
+        references = _references(inputs[2 * n], inputs[2 * n + 1 :], merge)
         x = torch.add(*pairs.pop())
         for part in self.up:
             x = part(x, time, references, *pairs.pop()) if isinstance(part, Unit) else part(x)
         return self.head(x)
+
+
+class Merging(nn.Module):
+    """A half of the backbone with its keys merged across frames. It holds no weights of its own."""
+
+    def __init__(self, stage: nn.Module) -> None:
+        super().__init__()
+        self.stage = stage
+
+    def forward(self, *inputs: Tensor) -> Tensor | tuple[Tensor, ...]:
+        return self.stage(*inputs, merge=True)
 
 
 class TimeSpans(nn.Module):

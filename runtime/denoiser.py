@@ -1,155 +1,155 @@
 """One window, from skeletons to pixels, on any engine. Latents stay on the device throughout."""
 
 import math
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..bundle.manifest import Manifest
+from ..bundle.routes import EXACT, Route
 from ..bundle.speaker import Speaker
 from ..bundle.stages import CHUNK
 from ..engines.base import Buffer, Call, Engine, Wiring
 from ..errors import EngineError
-from .sampler import Sampling, ddim, shared_noise
+from .sampler import Sampling, shared_noise
+from .solvers import plan_steps
 
 _OFF = -30000.0  # A reference bias that leaves it no weight, and still fits fp16.
+_PLANS_KEPT = 16  # So that streams which take turns do not make theirs again. Each is a few megabytes.
 
 
 @dataclass(frozen=True)
-class _Pass:
-    """The backbone, with the reference or without."""
+class _Plan:
+    """One sampling's constants, on the device."""
 
-    down: Call
-    up: Call
-    first_skips: list[Buffer]
-
-
-@dataclass(frozen=True)
-class _Calls:
-    """The stages, bound for one frame count and guidance mode."""
-
-    pose: Call
-    control: Call
-    passes: list[_Pass]
-    update: Call
-    decode: list[Call]
+    start: Buffer
+    steps: list[dict[str, Buffer]]  # Each step's `time`, `mix` and any `drawn`.
 
 
 class Denoiser:
-    """Holds the device's buffers, and redoes work only when the speaker or the sampling changes."""
+    """Holds the device's buffers, and redoes work only when the speaker or the sampling changes.
+
+    The engine must have loaded the route of each sampling that it is given.
+    """
 
     def __init__(self, engine: Engine, manifest: Manifest, window: int) -> None:
         self._engine, self._manifest, self._window = engine, manifest, window
         self._wiring = wiring = Wiring(engine, window)
-        self._skip_names = list(engine.stages["unet_down"].outputs)
+        self._skip_names = [name for name in wiring.buffers if name.startswith("skip.")]
         self._skips = [wiring.buffers[name] for name in self._skip_names]
-        self._start, self._no_bias = wiring.twin("latents"), wiring.twin("bias")
+        self._no_bias = wiring.twin("bias")
         engine.upload(self._no_bias, np.array([_OFF], np.float32))
-        for unused in ("clean", "drawn"):  # DDIM gives them no weight, but they must be finite.
-            wiring.upload(unused, 0)
-        self._project_reference, self._embed_time = wiring.bind("reference"), wiring.bind("time")
+        wiring.upload("drawn", 0)  # Most solvers give it no weight, but it must be finite.
 
-        self._speaker: Speaker | None = None
-        self._sampling: Sampling | None = None
-        self._steps: list[tuple[Buffer, Buffer]] = []  # Each step's `time` and `mix`.
-        self._calls: dict[tuple[int, bool], _Calls] = {}
-        self._first_skips: list[list[Buffer]] = []
+        self._projected: tuple[Speaker, str] | None = None
+        self._calls: dict[Hashable, Call] = {}
+        self._plans: dict[Sampling, _Plan] = {}  # The latest last.
+        self._first_skips: dict[bool, list[Buffer]] = {}  # With the reference, and without.
         self._first_skips_for: tuple[Speaker, Sampling, int] | None = None
 
     def render(self, skeletons: np.ndarray, speaker: Speaker, sampling: Sampling) -> list[np.ndarray]:
         """skeletons: uint8 (frames, height, width, 3), up to a window. The frames are the caller's."""
+        return [frame for chunk in self.chunks(skeletons, speaker, sampling) for frame in chunk]
+
+    def chunks(
+        self, skeletons: np.ndarray, speaker: Speaker, sampling: Sampling
+    ) -> Iterator[Iterable[np.ndarray]]:
+        """`render`, in pieces: no frames after each step, then each decoded chunk. It may be left at any."""
         engine, buffers, frames = self._engine, self._wiring.buffers, len(skeletons)
-        self.set_speaker(speaker)
-        self._set_sampling(sampling)
-        calls = self._bound(frames, guided=sampling.guidance != 1)
+        route, plan = sampling.route, self._plan(sampling)
+        self.set_speaker(speaker, route)
         if frames < self._window:  # Transfers take whole buffers; the stages see `frames` alone.
             skeletons = np.resize(skeletons, buffers["skeletons"].shape)
         self._wiring.upload("skeletons", skeletons)
         self._wiring.upload("bias", math.log2(frames))
-        engine.copy(buffers["latents"], self._start)
-        calls.pose()
+        for name in ("latents", "clean"):  # The first step gives `clean` no weight, but it must be finite.
+            engine.copy(buffers[name], plan.start)
+        self._run("pose", frames)
 
-        # No pose reaches the backbone's first half, and every window starts from the same noise.
+        guided = sampling.guidance != 1
         known = self._first_skips_for == (speaker, sampling, frames)
         self._first_skips_for = None
-        for step, (time, mix) in enumerate(self._steps):
-            engine.copy(buffers["time"], time)
-            engine.copy(buffers["mix"], mix)
-            calls.control()
-            for backbone in calls.passes:
-                if step == 0 and known:
-                    self._copy_all(self._skips, backbone.first_skips)
-                else:
-                    backbone.down()
-                    if step == 0:
-                        self._copy_all(backbone.first_skips, self._skips)
-                backbone.up()
-            calls.update()
+        for step, inputs in enumerate(plan.steps):
+            for name, kept in inputs.items():
+                engine.copy(buffers[name], kept)
+            if step % sampling.control_every == 0:
+                self._run("control", frames)
+            for plain in (False, True)[: 1 + guided]:
+                self._backbone(route, frames, plain, first=step == 0, known=known)
+            self._run("update", frames, plain=buffers["plain" if guided else "noise"])
             engine.copy(buffers["latents"], buffers["next_latents"])
-        self._first_skips_for = speaker, sampling, frames
-        return self._decode(calls, frames)
+            if sampling.solver == "dpm++":
+                engine.copy(buffers["clean"], buffers["next_clean"])
+            self._first_skips_for = speaker, sampling, frames
+            yield ()
+        for start in range(0, frames, CHUNK.most):
+            yield self._decode(route, range(start, min(start + CHUNK.most, frames)))
 
-    def set_speaker(self, speaker: Speaker) -> None:
-        if speaker is not self._speaker:
-            self._speaker = None
-            for name, array in speaker.cache.items():
-                self._wiring.upload(name, array)
-            self._project_reference()
-            self._speaker = speaker
+    def set_speaker(self, speaker: Speaker, route: Route = EXACT) -> None:
+        before, stage = self._projected, route.name("reference")
+        if before != (speaker, stage):
+            self._projected = None
+            if before is None or before[0] is not speaker:
+                for name, array in speaker.cache.items():
+                    self._wiring.upload(name, array)
+            self._run(stage)
+            self._projected = speaker, stage
 
-    def _set_sampling(self, sampling: Sampling) -> None:
-        if sampling == self._sampling:
-            return
-        wiring, self._sampling, self._steps = self._wiring, None, []
-        for timestep, mix in ddim(self._manifest.schedule, sampling):
-            wiring.upload("timestep", timestep)
-            self._embed_time()
-            wiring.upload("mix", mix)
-            self._steps.append((self._kept("time"), self._kept("mix")))
-        wiring.upload("latents", shared_noise(sampling, self._window, self._manifest.geometry.latent))
-        self._engine.copy(self._start, wiring.buffers["latents"])
-        self._sampling = sampling
+    def _plan(self, sampling: Sampling) -> _Plan:
+        self._plans[sampling] = plan = self._plans.pop(sampling, None) or self._new_plan(sampling)
+        if len(self._plans) > _PLANS_KEPT:
+            del self._plans[next(iter(self._plans))]
+        return plan
 
-    def _bound(self, frames: int, guided: bool) -> _Calls:
-        if (frames, guided) not in self._calls:
-            wiring, buffers = self._wiring, self._wiring.buffers
-            variants = [{}, {"bias": self._no_bias, "noise": buffers["plain"]}][: 1 + guided]
-            while len(self._first_skips) < len(variants):
-                self._first_skips.append([wiring.twin(name) for name in self._skip_names])
-            chunks = [(start, min(start + CHUNK.most, frames)) for start in range(0, frames, CHUNK.most)]
-            self._calls[frames, guided] = _Calls(
-                wiring.bind("pose", frames),
-                wiring.bind("control", frames),
-                [
-                    _Pass(
-                        wiring.bind("unet_down", frames, **v),
-                        wiring.bind("unet_up", frames, **v),
-                        first_skips,
-                    )
-                    for v, first_skips in zip(variants, self._first_skips, strict=False)
-                ],
-                wiring.bind("update", frames, plain=buffers["plain" if guided else "noise"]),
-                [wiring.bind("decode", b - a, latents=buffers["latents"].rows(a, b)) for a, b in chunks],
-            )
-        return self._calls[frames, guided]
+    def _new_plan(self, sampling: Sampling) -> _Plan:
+        noise = shared_noise(sampling, self._window, self._manifest.geometry.latent)
+        plan = _Plan(self._kept("latents", next(noise)), [])
+        for timestep, mix in plan_steps(self._manifest.schedule, sampling):
+            self._wiring.upload("timestep", timestep)
+            self._run(sampling.route.name("time"))
+            drawn = {"drawn": self._kept("drawn", next(noise))} if mix.drawn else {}
+            plan.steps.append({"time": self._kept("time"), "mix": self._kept("mix", mix)} | drawn)
+        return plan
 
-    def _decode(self, calls: _Calls, frames: int) -> list[np.ndarray]:
+    def _backbone(self, route: Route, frames: int, plain: bool, first: bool, known: bool) -> None:
+        """No pose reaches its first half, and windows share their noise: at the `first` step that is `known`."""
+        instead = {"bias": self._no_bias, "noise": self._wiring.buffers["plain"]} if plain else {}
+        if plain not in self._first_skips:
+            self._first_skips[plain] = [self._wiring.twin(name) for name in self._skip_names]
+        if first and known:
+            self._copy_all(self._skips, self._first_skips[plain])
+        else:
+            self._run(route.name("unet_down"), frames, **instead)
+            if first:
+                self._copy_all(self._first_skips[plain], self._skips)
+        self._run(route.name("unet_up"), frames, **instead)
+
+    def _decode(self, route: Route, frames: range) -> np.ndarray:
         engine, buffers = self._engine, self._wiring.buffers
-        pictures: list[np.ndarray] = []
-        for decode in calls.decode:
-            decode()
-            left = frames - len(pictures)
-            if not np.isfinite(engine.download(buffers["level"])[:left]).all():
-                denoised = np.isfinite(engine.download(buffers["latents"])[:frames]).all()
-                raise EngineError(
-                    f"The {'VAE decoder' if denoised else 'denoiser'} gave non-finite values in "
-                    f"{self._manifest.precision}; bring --guidance nearer to 1, "
-                    "or export with --precision fp32."
-                )
-            pictures.extend(engine.download(buffers["pixels"])[:left])
-        return pictures
+        self._run(
+            route.name("decode"), len(frames), latents=buffers["latents"].rows(frames.start, frames.stop)
+        )
+        if not np.isfinite(engine.download(buffers["level"])[: len(frames)]).all():
+            denoised = np.isfinite(engine.download(buffers["latents"])[frames]).all()
+            raise EngineError(
+                f"The {'VAE decoder' if denoised else 'denoiser'} gave non-finite values in "
+                f"{self._manifest.precision}; bring --guidance nearer to 1, "
+                "or export with --precision fp32."
+            )
+        return engine.download(buffers["pixels"])[: len(frames)]
 
-    def _kept(self, name: str) -> Buffer:
+    def _run(self, stage: str, frames: int = 1, **instead: Buffer) -> None:
+        """Run a stage, bound once for each frame count and each set of other buffers than its own."""
+        key = stage, frames, *((name, id(buffer.memory), buffer.offset) for name, buffer in instead.items())
+        if key not in self._calls:
+            self._calls[key] = self._wiring.bind(stage, frames, **instead)
+        self._calls[key]()
+
+    def _kept(self, name: str, values: np.typing.ArrayLike | None = None) -> Buffer:
+        """A copy of the named buffer, after giving it `values`."""
+        if values is not None:
+            self._wiring.upload(name, values)
         twin = self._wiring.twin(name)
         self._engine.copy(twin, self._wiring.buffers[name])
         return twin

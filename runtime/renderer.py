@@ -8,25 +8,28 @@ import threading
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from ..bundle.folder import Bundle
 from ..bundle.speaker import Speaker
 from ..bundle.stages import FRAMES
-from ..engines.choose import EngineName, open_engine
+from ..engines.choose import EngineName, add_route, open_engine
 from ..engines.device import find_device
 from ..errors import DeviceMemoryError, EngineError, InputError
 from ..threads import ahead
 from .demo import open_bundle
 from .denoiser import Denoiser
 from .sampler import Sampling
-from .schedule import window_ranges, windows
+from .schedule import check_window, window_ranges, windows
 
 _CLOSED = "This renderer is closed; read its frames inside its `with` block."
 _WINDOWS_AHEAD = 2
 _SPEAKERS_KEPT = 8
+_STOP_POLL = 0.05  # Seconds.
 _MEMORY_PER_FEATURE_BYTE = 24  # Buffers and activations of a frame, against its skip features. An estimate.
 
 
@@ -39,69 +42,86 @@ class Renderer:
 
     def __init__(
         self,
-        bundle: Path | str,
+        bundle: Path | str | Bundle,
         engine: EngineName = "auto",
         device: str | None = None,
         window: int = FRAMES.most,
+        sampling: Sampling | None = None,
     ) -> None:
-        if not 1 <= window <= FRAMES.most:
-            raise InputError(f"--window is {window}; give 1 to {FRAMES.most}.")
-        self.bundle, self.window, self._gpu = open_bundle(bundle), window, find_device(device)
-        self._speaker = functools.lru_cache(_SPEAKERS_KEPT)(self.bundle.speaker)
+        """It loads the stages that `sampling` runs, and others when they are first asked for."""
+        check_window(window)
+        self.bundle = bundle if isinstance(bundle, Bundle) else open_bundle(bundle)
+        self.window, self._gpu, route = window, find_device(device), (sampling or Sampling()).route
+        self._routes = {route}
+        self._named = functools.lru_cache(_SPEAKERS_KEPT)(self.bundle.speaker)
         self._device = ThreadPoolExecutor(1, "easygen-device")
         with self._advising():
-            self.engine = open_engine(self.bundle, engine, device, window)
+            self.engine = open_engine(self.bundle, engine, device, window, route)
             self._denoiser: Denoiser | None = Denoiser(self.engine, self.bundle.manifest, window)
 
     def frames(
         self,
         skeletons: Iterable[np.ndarray],
-        speaker: str | None = None,
+        speaker: str | Speaker | None = None,
         sampling: Sampling | None = None,
         start: int = 0,
+        stop: threading.Event | None = None,
     ) -> Generator[np.ndarray, None, None]:
         """Yield one frame per skeleton, both uint8 RGB (height, width, 3), as they are decoded.
 
         `skeletons` is read on another thread, ahead of the device. To continue a clip, give as `start`
-        the number of their first frame, which must begin one of `window_ranges`.
+        the number of their first frame, which must begin one of `window_ranges`. Another thread may
+        end the stream by setting `stop`.
         """
-        sampling, person = sampling or Sampling(), self._speaker(speaker)
+        sampling, person = sampling or Sampling(), self.speaker(speaker)
         batches = map(np.stack, windows(map(self._accepted, skeletons), self.window, sampling, start))
         with closing(ahead(batches, _WINDOWS_AHEAD)) as ready:
             for batch in ready:
-                yield from self._run(batch, person, sampling)
+                yield from self._run(batch, person, sampling, stop)
+                if stop and stop.is_set():
+                    return
 
     def render(
         self,
         skeletons: Sequence[np.ndarray] | np.ndarray,
-        speaker: str | None = None,
+        speaker: str | Speaker | None = None,
         sampling: Sampling | None = None,
+        stop: threading.Event | None = None,
     ) -> Generator[np.ndarray, None, None]:
-        """Yield the frames of exactly one window. Closing the generator abandons it."""
+        """Yield the frames of exactly one window. Closing the generator, or setting `stop`, abandons it."""
         if not 1 <= len(skeletons) <= self.window:
             raise InputError(f"A window has {len(skeletons)} skeletons; give 1 to {self.window}.")
         batch = np.stack([self._accepted(skeleton) for skeleton in skeletons])
-        return self._run(batch, self._speaker(speaker), sampling or Sampling())
+        return self._run(batch, self.speaker(speaker), sampling or Sampling(), stop)
 
-    def warm(self, sampling: Sampling | None = None, speaker: str | None = None) -> None:
+    def speaker(self, speaker: str | Speaker | None = None) -> Speaker:
+        """A speaker by name. The latest few are kept in memory."""
+        return speaker if isinstance(speaker, Speaker) else self._named(speaker)
+
+    def warm(self, sampling: Sampling | None = None, speaker: str | Speaker | None = None) -> None:
         """Load, check, compile and capture all that `sampling` needs, so that its first frame is prompt."""
         sampling, shape = sampling or Sampling(), self.bundle.stages["pose"].inputs["skeletons"].shape[1:]
         name = speaker or next(iter(self.bundle.speaker_names()), None)
-        for frames in {len(r) for r in itertools.islice(window_ranges(self.window, sampling), 2)}:
-            list(self.render(np.zeros((frames, *shape), np.uint8), name, sampling))
+        brief = replace(sampling, steps=1)  # A step runs every stage.
+        for frames in {len(r) for r in itertools.islice(window_ranges(self.window, sampling), self.window)}:
+            list(self.render(np.zeros((frames, *shape), np.uint8), name, brief))
 
     def _run(
-        self, skeletons: np.ndarray, speaker: Speaker, sampling: Sampling
+        self, skeletons: np.ndarray, speaker: Speaker, sampling: Sampling, stop: threading.Event | None
     ) -> Generator[np.ndarray, None, None]:
-        chunks: queue.SimpleQueue[np.ndarray | None] = queue.SimpleQueue()
+        chunks: queue.SimpleQueue[Iterable[np.ndarray] | None] = queue.SimpleQueue()
         abandoned = threading.Event()
 
         def work() -> None:
-            if self._denoiser is None:
+            if (denoiser := self._denoiser) is None:
                 raise EngineError(_CLOSED)
-            if not abandoned.is_set():
-                with self._advising():
-                    chunks.put(np.stack(self._denoiser.render(skeletons, speaker, sampling)))
+            with self._advising():
+                if sampling.route not in self._routes:
+                    add_route(self.engine, self.bundle, self.window, sampling.route)
+                    self._routes.add(sampling.route)
+                pieces = denoiser.chunks(skeletons, speaker, sampling)
+                while not abandoned.is_set() and (chunk := next(pieces, None)) is not None:
+                    chunks.put(chunk)
 
         try:
             turn = self._device.submit(work)
@@ -109,9 +129,15 @@ class Renderer:
             raise EngineError(_CLOSED) from error
         turn.add_done_callback(lambda _: chunks.put(None))
         try:
-            while (chunk := chunks.get()) is not None:
+            while not (stop and stop.is_set()):
+                try:
+                    chunk = chunks.get(timeout=stop and _STOP_POLL)
+                except queue.Empty:
+                    continue
+                if chunk is None:
+                    turn.result()
+                    return
                 yield from chunk
-            turn.result()
         finally:
             abandoned.set()
 

@@ -11,6 +11,7 @@ from ..engines.cache import cache_folder
 from ..engines.choose import ENGINES
 from ..engines.device import gpus
 from ..errors import EasygenError
+from .presets import BUILT_IN, preset_names
 from .renderer import Renderer
 
 _PACKAGES = (
@@ -27,6 +28,9 @@ def describe(bundle: Bundle) -> Iterator[str]:
     yield f"Bundle: {bundle.folder}"
     yield f"Picture: {geometry.width}x{geometry.height}, {manifest.precision}"
     yield f"Base model: {manifest.base[:12]}, {len(geometry.layers)} attention layers, {megabytes:.0f} MB"
+    yield f"Presets: {', '.join(preset_names(bundle))}"
+    if not bundle.has(whole := BUILT_IN["realtime"].route):
+        yield bundle.lack(whole)
     speaks = (bundle.folder / speech.FOLDER).exists()
     if speaks:
         yield f"Speech networks: {speech.read_speech(bundle.folder).speakers} TalkSHOW speakers"

@@ -38,7 +38,8 @@ def _allow_unfused_attention(network: Any) -> None:
         if layer.type == trt.LayerType.ATTENTION_INPUT:
             layer.__class__ = trt.IAttentionInputLayer  # How the bindings cast.
             _, heads, keys, _ = layer.get_input(1).shape
-            layer.attention.decomposable = heads == 1 or keys != -1
+            over_window = keys == -1 or 0 < layer.get_input(0).shape[2] < keys  # All its keys, or merged.
+            layer.attention.decomposable = heads == 1 or not over_window
 
 
 def _config(job: Job, builder: Any, network: Any) -> Any:

@@ -45,7 +45,7 @@ class StageRunner(BaseRunner):
 
 def compare_stage(engine: Engine, bundle: Bundle, stage: str, frames: int = 2) -> dict[str, float]:
     """Each output's relative L2 distance from ONNX Runtime's, on seeded inputs."""
-    spec, random = bundle.stages[stage], np.random.default_rng(0)
+    spec, random = engine.stages[stage], np.random.default_rng(0)
     feed = {}
     for name, tensor in spec.inputs.items():
         shape = tensor.sized(frames)

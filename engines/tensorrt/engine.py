@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...bundle.folder import Bundle
+from ...bundle.routes import EXACT, Route
+from ...bundle.stages import StageSpec
 from ...errors import DeviceMemoryError, EngineError
 from ..base import Buffer, Call, Engine
 from ..device import Gpu
@@ -18,11 +20,12 @@ _ALIGNMENT = 256  # What TensorRT asks of a tensor's address.
 
 
 class TensorRtEngine(Engine):
-    def __init__(self, bundle: Bundle, gpu: Gpu, window: int) -> None:
-        self.stages, self._bundle = bundle.stages, bundle
+    def __init__(self, bundle: Bundle, gpu: Gpu, window: int, route: Route = EXACT) -> None:
+        self.stages, self.gpu, self._window = {}, gpu, window
+        self._loaded: dict[str, LoadedStage] = {}
+        self._workspace: Memory | None = None
         self._target = target = choose_target(gpu)
-        # Build before anything is loaded: the builder needs the GPU's memory too.
-        plans = {name: ensure_plan(bundle, name, target) for name in self.stages}
+        plans = self._plans(bundle, route)
         attention = f"kernel {kernel[:8]}" if (kernel := target.kernel) else "portable attention"
         self.identity = f"{VERSION} on {gpu.name} ({attention})"
         if target.plugin:
@@ -31,21 +34,40 @@ class TensorRtEngine(Engine):
             register()
         self._stream = Stream(gpu.index)
         try:
-            with self._stream.current():
-                self._loaded = {name: self._load(name, plan) for name, plan in plans.items()}
-                # Stages run in turn and leave nothing in the workspace, so the largest need serves all.
-                self._workspace = self._stream.allocate(max(self._need(name, window) for name in self.stages))
+            self._add(bundle, plans)
         except BaseException:
             self.close()
             raise
 
-    def _load(self, name: str, plan: Plan) -> LoadedStage:
+    def load(self, bundle: Bundle, route: Route) -> None:
+        self._add(bundle, self._plans(bundle, route))
+
+    def _plans(self, bundle: Bundle, route: Route) -> list[tuple[StageSpec, Plan]]:
+        """All are built before any is loaded: the builder needs the GPU's memory too."""
+        specs = [spec for name, spec in route.specs(bundle.stages).items() if name not in self.stages]
+        return [(spec, ensure_plan(bundle, spec, self._target)) for spec in specs]
+
+    def _add(self, bundle: Bundle, plans: list[tuple[StageSpec, Plan]]) -> None:
+        with self._stream.current():
+            for spec, plan in plans:
+                self._loaded[spec.name] = self._load(bundle, spec, plan)
+                self.stages[spec.name] = spec
+            # Stages run in turn and leave nothing in the workspace, so the largest need serves all.
+            self._workspace_of(max(self._need(name, self._window) for name in self.stages))
+
+    def _workspace_of(self, size: int) -> Memory:
+        """It grows for a new stage or more frames than the window. Earlier calls keep the old one."""
+        if self._workspace is None or size > self._workspace.size:
+            self._workspace = self._stream.allocate(size)
+        return self._workspace
+
+    def _load(self, bundle: Bundle, spec: StageSpec, plan: Plan) -> LoadedStage:
         try:
-            stage = LoadedStage(name, plan.path)
+            stage = LoadedStage(spec.name, plan.path)
         except EngineError as error:
             if plan.built or isinstance(error, DeviceMemoryError):
                 raise
-            stage = LoadedStage(name, ensure_plan(self._bundle, name, self._target, rebuild=True).path)
+            stage = LoadedStage(spec.name, ensure_plan(bundle, spec, self._target, rebuild=True).path)
         self._stream.defer(stage.close)
         return stage
 
@@ -89,9 +111,7 @@ class TensorRtEngine(Engine):
                     bound.run()
 
             stream.defer(bound.release, call)
-            if need > self._workspace.size:  # More frames than the window. Earlier calls keep the old one.
-                self._workspace = stream.allocate(need)
-            bound.attach({name: buffers[name] for name in spec.tensors}, self._workspace)
+            bound.attach({name: buffers[name] for name in spec.tensors}, self._workspace_of(need))
         return call
 
     def close(self) -> None:

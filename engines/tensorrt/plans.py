@@ -15,7 +15,8 @@ import onnx
 from ...atomic import staged
 from ...bundle.files import damaged, digest
 from ...bundle.folder import Bundle
-from ...bundle.stages import ATTENTION_DOMAIN, FRAMES
+from ...bundle.routes import EXACT, Route
+from ...bundle.stages import ATTENTION_DOMAIN, FRAMES, StageSpec
 from ...errors import EngineError
 from ..cache import cache_folder
 from ..device import Gpu
@@ -82,52 +83,57 @@ def choose_target(gpu: Gpu | None, plugin: bool | None = None, capability: int |
 
 
 def build_plans(
-    bundle: Bundle, gpu: Gpu | None = None, *, plugin: bool | None = None, capability: int | None = None
+    bundle: Bundle,
+    gpu: Gpu | None = None,
+    *,
+    plugin: bool | None = None,
+    capability: int | None = None,
+    route: Route = EXACT,
 ) -> dict[str, Plan]:
-    """Every stage's plan, built unless it is cached. With no GPU, RTX builds for `capability`."""
+    """The plans of a route, built unless it is cached. With no GPU, RTX builds for `capability`."""
     target = choose_target(gpu, plugin, capability)
-    bundle.verify()  # Plans are named by the manifest's digests, so the files must be the ones that it names.
-    return {stage: ensure_plan(bundle, stage, target) for stage in bundle.stages}
+    bundle.verify(route)  # Plans are named by the manifest's digests, so the files must match them.
+    return {name: ensure_plan(bundle, spec, target) for name, spec in route.specs(bundle.stages).items()}
 
 
-def ensure_plan(bundle: Bundle, stage: str, target: Target, rebuild: bool = False) -> Plan:
+def ensure_plan(bundle: Bundle, stage: StageSpec, target: Target, rebuild: bool = False) -> Plan:
     """The plan of one stage of a verified bundle."""
     if bundle.manifest.precision != "fp16":
         raise EngineError(
             f"{bundle.folder} is {bundle.manifest.precision} and TensorRT takes fp16 bundles only; "
             "export with --precision fp16, or give another --engine."
         )
-    graph = bundle.folder / bundle.stages[stage].graph_file
+    graph = bundle.folder / stage.graph_file
     layers = _attention_nodes(graph) if target.plugin else 0
     path = plan_path(bundle, stage, target, target.kernel if layers else None)
     if path.is_file() and not rebuild:
         return Plan(path, layers, built=False)
-    _log.info("Building the %s plan with %s for sm_%d, once.", stage, VERSION, target.capability)
+    _log.info("Building the %s plan with %s for sm_%d, once.", stage.name, VERSION, target.capability)
     with staged(path) as draft:
         gpu = target.gpu.index if target.gpu else None
         _run(
-            Job(str(graph.resolve()), str(draft), _profile(bundle, stage), layers, target.capability, gpu),
+            Job(str(graph.resolve()), str(draft), _profile(stage), layers, target.capability, gpu),
             path,
         )
     return Plan(path, layers, built=True)
 
 
-def plan_path(bundle: Bundle, stage: str, target: Target, kernel: str | None) -> Path:
-    spec, files = bundle.stages[stage], bundle.manifest.files
+def plan_path(bundle: Bundle, stage: StageSpec, target: Target, kernel: str | None) -> Path:
+    files = bundle.manifest.files
     key = {
-        "graph": files[spec.graph_file],
-        "weights": files[spec.weights_file],
-        "shapes": _profile(bundle, stage),
+        "graph": files[stage.graph_file],
+        "weights": files[stage.weights_file],
+        "shapes": _profile(stage),
         "kernel": kernel,
         "library": [VERSION, sys.platform, RECIPE],
         # TensorRT times its kernels on the very GPU. RTX's plans hold none yet, and suit a whole generation.
         "gpu": [target.capability, target.gpu.name if target.gpu and not IS_RTX else None],
     }
-    return cache_folder() / "plans" / f"{stage}-{digest(key)[:32]}.plan"
+    return cache_folder() / "plans" / f"{stage.name}-{digest(key)[:32]}.plan"
 
 
-def _profile(bundle: Bundle, stage: str) -> dict[str, list[tuple[int, ...]]]:
-    inputs = bundle.stages[stage].inputs
+def _profile(stage: StageSpec) -> dict[str, list[tuple[int, ...]]]:
+    inputs = stage.inputs
     return {name: [spec.sized(n) for n in (1, FRAMES.most, FRAMES.most)] for name, spec in inputs.items()}
 
 

@@ -35,7 +35,7 @@ class FakeRuntime:
 class FakeEngine:
     def __init__(self, cuda, made, graph):
         self._cuda, self._made, self._graph = cuda, made, graph
-        self._spec = Bundle(graph.parent).stages[graph.stem]
+        self._spec = Bundle(graph.parent).stages[graph.stem.partition("-")[0]]
         made.add(self)
 
     def create_runtime_config(self):

@@ -64,12 +64,12 @@ def test_every_stage_builds_with_the_plugin_and_carries_its_kernel(bundle, no_to
 def test_a_node_that_misses_the_plugin_stops_the_build(bundle, empty_cache, monkeypatch):
     monkeypatch.setattr(plans, "_attention_nodes", lambda graph: 1)
     with pytest.raises(EngineError, match="0 plugin layers, not 1"):
-        ensure_plan(bundle, "time", Target(None, 89, plugin=True))
+        ensure_plan(bundle, bundle.stages["time"], Target(None, 89, plugin=True))
 
 
 def test_a_failed_build_is_one_line_and_leaves_only_its_log(bundle, empty_cache):
     with pytest.raises(EngineError, match=r"time\.onnx .*SM90.* see .*\.log") as caught:
-        ensure_plan(bundle, "time", Target(None, 90, plugin=False))
+        ensure_plan(bundle, bundle.stages["time"], Target(None, 90, plugin=False))
     assert "\n" not in str(caught.value)
     assert [path.suffix for path in empty_cache.iterdir()] == [".log"]
 
@@ -78,21 +78,21 @@ def test_the_key_changes_with_all_that_a_plan_depends_on(bundle, monkeypatch):
     resized = Bundle(bundle.folder)
     resized.stages["pose"] = dataclasses.replace(bundle.stages["pose"], inputs=bundle.stages["time"].inputs)
     paths = [
-        plan_path(bundle, "pose", BODY, None),
-        plan_path(with_files(bundle, {"pose.onnx": "other"}), "pose", BODY, None),
-        plan_path(with_files(bundle, {"pose.safetensors": "other"}), "pose", BODY, None),
-        plan_path(resized, "pose", BODY, None),
-        plan_path(bundle, "pose", BODY, "one kernel"),
-        plan_path(bundle, "pose", BODY, "another"),
-        plan_path(bundle, "pose", Target(None, 86, plugin=False), None),
+        plan_path(bundle, bundle.stages["pose"], BODY, None),
+        plan_path(with_files(bundle, {"pose.onnx": "other"}), bundle.stages["pose"], BODY, None),
+        plan_path(with_files(bundle, {"pose.safetensors": "other"}), bundle.stages["pose"], BODY, None),
+        plan_path(resized, resized.stages["pose"], BODY, None),
+        plan_path(bundle, bundle.stages["pose"], BODY, "one kernel"),
+        plan_path(bundle, bundle.stages["pose"], BODY, "another"),
+        plan_path(bundle, bundle.stages["pose"], Target(None, 86, plugin=False), None),
     ]
     monkeypatch.setattr(plans, "VERSION", "TensorRT 11")
     monkeypatch.setattr(plans, "IS_RTX", False)
     paths += [
-        plan_path(bundle, "pose", Target(Gpu(0, name, 89, 0), 89, False), None) for name in ("L4", "L40")
+        plan_path(bundle, bundle.stages["pose"], Target(Gpu(0, name, 89, 0), 89, False), None) for name in ("L4", "L40")
     ]
     monkeypatch.setattr(plans, "VERSION", "TensorRT 10")
-    paths += [plan_path(bundle, "pose", Target(Gpu(0, "L4", 89, 0), 89, False), None)]
+    paths += [plan_path(bundle, bundle.stages["pose"], Target(Gpu(0, "L4", 89, 0), 89, False), None)]
     assert len(set(paths)) == len(paths)
 
 
@@ -100,7 +100,7 @@ def test_the_key_ignores_speakers_other_stages_and_the_bundles_place(bundle, tmp
     moved = shutil.copytree(bundle.folder, tmp_path / "moved")
     shutil.copy(moved / "speakers" / "ada.safetensors", moved / "speakers" / "cy.safetensors")
     other = with_files(Bundle(moved), {"decode.safetensors": "other"})
-    assert plan_path(other, "pose", BODY, None) == plan_path(bundle, "pose", BODY, None)
+    assert plan_path(other, bundle.stages["pose"], BODY, None) == plan_path(bundle, bundle.stages["pose"], BODY, None)
 
 
 def test_an_altered_bundle_builds_nothing(bundle, tmp_path, empty_cache):
@@ -141,6 +141,7 @@ def test_an_awkward_path_builds_and_torch_is_never_imported(bundle, tmp_path, em
     script = (
         "import sys, pathlib, easygen.engines.tensorrt.engine, easygen.engines.tensorrt.plugin;"
         "from easygen.engines.tensorrt.plans import *;"
-        "assert ensure_plan(Bundle(pathlib.Path(sys.argv[1])), 'time', choose_target(None, True)).built"
+        "b = Bundle(pathlib.Path(sys.argv[1]));"
+        "assert ensure_plan(b, b.stages['time'], choose_target(None, True)).built"
     )
     subprocess.run([sys.executable, "-c", script, moved.name], cwd=tmp_path, check=True)

@@ -15,7 +15,7 @@ from easygen.export.graphs import noise_schedule
 from easygen.model import blocks, stages
 from easygen.model.seeded import sd15_scheduler
 from easygen.runtime.api import Renderer, Sampling
-from easygen.runtime.sampler import ddim
+from easygen.runtime.solvers import plan_steps
 
 EXACT = 60  # dB. In fp32 only a few pixels round the other way.
 HALF = 40  # dB, with weights and activations rounded to fp16.
@@ -127,7 +127,7 @@ def test_ddim_matches_diffusers(spacing, prediction, steps):
         sd15_scheduler().config, timestep_spacing=spacing, prediction_type=prediction
     )
     scheduler.set_timesteps(steps)
-    plan = ddim(noise_schedule(scheduler), Sampling(steps))
+    plan = plan_steps(noise_schedule(scheduler), Sampling(steps))
     assert [t for t, _ in plan] == scheduler.timesteps.tolist()
     latents, noise, other = torch.randn(3, 1, 4, 2, 2, generator=torch.Generator().manual_seed(0))
     for t, mix in plan:
