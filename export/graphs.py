@@ -56,7 +56,7 @@ def write_check(
     sample: dict[str, np.ndarray],
     folder: Path,
 ) -> None:
-    """Write the last of a route's check files: the sample and all outputs, or those that the route changes."""
+    """Write a route's own check file: the sample with all outputs, or the outputs that it changes."""
     _log.info("Running the self-check sample in PyTorch.")
     specs = route.specs(stage_specs(geometry, "float32"))
     *denoiser, decoder = specs

@@ -86,7 +86,7 @@ def run(
         if opened.manifest.note:
             _log.warning("%s", opened.manifest.note)
         if left := part[kept.frames :]:
-            render = render or stack.enter_context(Renderer(opened, engine, device, window)).frames
+            render = render or stack.enter_context(Renderer(opened, engine, device, window, sampling)).frames
             bar = stack.enter_context(_bar(len(part), progress, kept.frames))
             frames = render_part(render, window, poses, clip.speaker, sampling, left)
             for frame in stack.enter_context(closing(frames)):

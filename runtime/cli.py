@@ -39,6 +39,7 @@ from .options import (
 from .presets import choose_sampling
 from .sampler import NoiseMode, Sampling
 from .serve.command import serve
+from .tune.command import tune
 
 app = make_app()
 app.info.help = "Run EasyGenNet bundles: poses, motion or speech become video of one speaker."
@@ -128,10 +129,14 @@ def build(
         int | None, Option(help="With no GPU, what TensorRT-RTX builds for: 89 is sm_89.")
     ] = None,
     compare: Annotated[bool, Option("--compare", help="Compare each stage with ONNX Runtime.")] = False,
+    preset: Preset = "exact",
 ) -> None:
     """Build TensorRT plans now, so that the first run need not. On a GPU they are also checked."""
-    for line in build_engine(open_bundle(bundle), find_device(device), capability, compare):
+    for line in build_engine(open_bundle(bundle), find_device(device), capability, compare, preset):
         echo(line)
+
+
+app.command(no_args_is_help=True)(tune)
 
 
 @app.command(no_args_is_help=True)

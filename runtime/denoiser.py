@@ -113,7 +113,7 @@ class Denoiser:
         return plan
 
     def _backbone(self, route: Route, frames: int, plain: bool, first: bool, known: bool) -> None:
-        """No pose reaches its first half, and windows share their noise: at the `first` step that is `known`."""
+        """Its first half sees no pose and windows share their noise, so a `first` step may be `known`."""
         instead = {"bias": self._no_bias, "noise": self._wiring.buffers["plain"]} if plain else {}
         if plain not in self._first_skips:
             self._first_skips[plain] = [self._wiring.twin(name) for name in self._skip_names]
