@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
-from easygen.export.speech import export_speech, load_talkshow, write_seeded_talkshow
+from easygen.export.speech import load_talkshow
 from easygen.runtime.speech import SpeechToMotion
+from tests.speech import small
 
 
 @pytest.fixture(scope="session")
 def small_checkpoints(tmp_path_factory):
-    return write_seeded_talkshow(tmp_path_factory.mktemp("talkshow"))
+    return small.checkpoints(tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture(scope="session")
@@ -16,10 +17,8 @@ def small_networks(small_checkpoints):
 
 
 @pytest.fixture(scope="session")
-def small_bundle(small_networks, tmp_path_factory):
-    bundle = tmp_path_factory.mktemp("speech bundle 語")
-    export_speech(small_networks, bundle)
-    return bundle
+def small_bundle(tmp_path_factory):
+    return small.bundle(tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,1 @@
+"""`easygen-rt serve`: a warm engine behind HTTP and a WebSocket. `server.serving` is the Python API."""

@@ -1,0 +1,97 @@
+"""The routes."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Response, WebSocket
+from fastapi.responses import FileResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel
+
+from .guard import Guard
+from .live import LiveSession
+from .service import Service, Source
+from .settings import Limits, Settings
+from .uploads import VideoForm
+from .videos import VideoResponse
+
+_PAGE = Path(__file__).with_name("page")
+_POLICY = "default-src 'self'; media-src blob:; img-src data:; frame-ancestors 'none'"
+_ABOUT = (
+    "Speech or poses in, video of a speaker out. The WebSocket `/v1/live?speaker=&preset=&seed=&rate=` "
+    "takes 16-bit mono PCM and returns fragmented mp4; docs/server.md has its messages."
+)
+_ANSWERS = {
+    413: "The upload is too large, or the clip too long.",
+    422: "A field or a file cannot be used; `detail` says why.",
+    429: "The queue is full; see Retry-After.",
+}
+
+
+class SpeakerEntry(BaseModel):
+    name: str
+    takes: list[Source]
+
+
+class Offer(BaseModel):
+    """The first of `presets` is the default."""
+
+    speakers: list[SpeakerEntry]
+    presets: list[str]
+    size: tuple[int, int]
+    note: str | None
+    limits: Limits
+
+
+def create_app(service: Service, settings: Settings) -> FastAPI:
+    app = FastAPI(title="easygen", version=version("easygen"), description=_ABOUT, redoc_url=None)
+    app.add_middleware(Guard, settings=settings)
+    # The guard checks the token. This only tells the OpenAPI docs about it.
+    guarded = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False))] if settings.token else [])
+    form = {"required": True, "content": {"multipart/form-data": {"schema": VideoForm.model_json_schema()}}}
+
+    @guarded.post(
+        "/v1/videos",
+        response_class=Response,
+        openapi_extra={"requestBody": form},
+        responses={
+            200: {"description": "Fragmented mp4, sent as it is made.", "content": {"video/mp4": {}}},
+            **{status: {"description": text} for status, text in _ANSWERS.items()},
+        },
+    )
+    async def make_video() -> Response:
+        return VideoResponse(service)
+
+    @guarded.get("/v1/speakers")
+    async def list_speakers() -> Offer:
+        return Offer(
+            speakers=[SpeakerEntry(name=name, takes=takes) for name, takes in service.speakers.items()],
+            presets=list(service.presets),
+            size=service.bundle.geometry.size,
+            note=service.bundle.manifest.note or None,
+            limits=service.limits,
+        )
+
+    @guarded.get("/metrics", response_class=Response)
+    async def metrics() -> Response:
+        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/healthz")
+    async def health() -> dict[str, str]:
+        if not service.healthy:
+            raise HTTPException(503, "The engine keeps failing; restart the server.")
+        return {"status": "ok"}
+
+    @app.websocket("/v1/live")
+    async def live(socket: WebSocket) -> None:
+        await LiveSession(service, socket).run()
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return FileResponse(_PAGE / "index.html", headers={"Content-Security-Policy": _POLICY})
+
+    app.include_router(guarded)
+    app.mount("/page", StaticFiles(directory=_PAGE))
+    return app

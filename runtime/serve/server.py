@@ -1,0 +1,109 @@
+"""The server's Python API: `with serving(bundle) as server:` answers at `server.url` until the block ends."""
+
+import ipaddress
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+
+from ...bundle.stages import FRAMES
+from ...engines.choose import EngineName
+from ...errors import InputError
+from ..demo import open_bundle
+from ..presets import choose_sampling
+from ..renderer import Renderer
+from .app import create_app
+from .live import MESSAGE_BYTES
+from .service import Service
+from .settings import Limits, Settings
+
+__all__ = ["Limits", "Server", "Settings", "serving"]
+
+_log = logging.getLogger(__name__)
+_GRACE_SECONDS = 5  # For running videos, once the server is asked to stop.
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    _ended: threading.Event
+
+    def wait(self) -> None:
+        """Until an exception, such as Ctrl-C's, is raised in this thread."""
+        while not self._ended.wait(1):
+            pass
+
+
+@contextmanager
+def serving(
+    bundle: Path | str | Renderer,
+    settings: Settings | None = None,
+    *,
+    engine: EngineName = "auto",
+    device: str | None = None,
+    window: int = FRAMES.most,
+) -> Iterator[Server]:
+    """Serve on another thread. With a `Renderer` as `bundle`, `engine`, `device` and `window` are its own."""
+    settings = settings or Settings()
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(settings))
+        if not isinstance(bundle, Renderer):
+            for preset in settings.presets or ("exact",):  # Refused before an engine is built.
+                choose_sampling(open_bundle(bundle), preset, steps=settings.steps)
+            bundle = stack.enter_context(Renderer(bundle, engine, device, window))
+        if bundle.bundle.manifest.note:
+            _log.warning("%s", bundle.bundle.manifest.note)
+        config = uvicorn.Config(
+            create_app(Service(bundle, settings), settings),
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="websockets-sansio",
+            ws_max_size=MESSAGE_BYTES,
+            ws_per_message_deflate=False,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        host, port = listener.getsockname()[:2]
+        server, ended = uvicorn.Server(config), threading.Event()
+
+        def run() -> None:
+            try:
+                server.run([listener])
+            finally:
+                ended.set()
+
+        threading.Thread(target=run, name="easygen-server").start()
+        try:
+            yield Server(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", ended)
+        finally:
+            server.should_exit = True
+            ended.wait()
+
+
+def _listen(settings: Settings) -> socket.socket:
+    """Bound before the engine opens, so that a port in use is reported at once."""
+    try:
+        found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found, key=lambda one: one[0] != socket.AF_INET)
+        if not (settings.token or ipaddress.ip_address(address[0]).is_loopback):
+            raise InputError(
+                f"--host {settings.host} can be reached from other machines; "
+                "set EASYGEN_TOKEN to a long random secret, or leave --host out."
+            )
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        raise InputError(
+            f"Cannot listen at {settings.host}:{settings.port} ({error}); give another --host or --port."
+        ) from error
+    # Connections inherit both. The second lets the kernel drop a peer that has stopped reading.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        milliseconds = min(round(2000 * settings.limits.stall), 2**31 - 1)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
+    return listener

@@ -1,0 +1,145 @@
+"""What all requests share: the warm renderer, its speakers and presets, and the bounded queue."""
+
+import logging
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError
+from starlette.exceptions import HTTPException
+
+from ...bundle.speaker import Speaker
+from ...errors import BundleError, EngineError
+from ..presets import choose_sampling, preset_names
+from ..renderer import Renderer
+from ..sampler import Sampling
+from ..speech_route import FRAME_SAMPLES, LIVE_FRAMES, LOOK_AHEAD, open_route, speaks
+from .job import Departed, Job
+from .metrics import Metrics
+from .settings import Settings
+
+_log = logging.getLogger(__name__)
+_RETRY_SECONDS = 2
+_FAULTS_TO_SICKNESS = 3
+
+Source = Literal["pose", "motion", "speech"]
+_REMEDY = {"motion": "has no body and camera", "speech": "cannot be driven by speech alone"}
+
+
+class Choice(BaseModel, extra="forbid"):
+    """What every client may choose."""
+
+    speaker: Annotated[str | None, Field(description="Needed where the bundle has no default.")] = None
+    preset: Annotated[str | None, Field(description="One of those in /v1/speakers.")] = None
+    seed: Annotated[int, Field(ge=0, lt=2**63, description="For the noise and the gestures.")] = 0
+
+
+class Service:
+    """Opening it loads and tries everything, so a bad bundle fails now and no client pays for a cold start."""
+
+    def __init__(self, renderer: Renderer, settings: Settings) -> None:
+        self.renderer, self.bundle, self.limits = renderer, renderer.bundle, settings.limits
+        self.metrics = Metrics()
+        self.presets = {
+            name: choose_sampling(self.bundle, name, steps=settings.steps)
+            for name in settings.presets or preset_names(self.bundle)
+        }
+        self.speakers = {name: self._opened(renderer.speaker(name)) for name in self.bundle.speaker_names()}
+        for sampling in reversed(self.presets.values()):
+            renderer.warm(sampling)
+        self._jobs = self._faults = 0
+
+    @property
+    def healthy(self) -> bool:
+        """A GPU's fault can outlast the request that met it, and then only a restart helps."""
+        return self._faults < _FAULTS_TO_SICKNESS
+
+    def choose(self, choice: Choice, source: Source) -> tuple[Speaker, Sampling]:
+        preset, name = choice.preset or next(iter(self.presets)), choice.speaker
+        if preset not in self.presets:
+            raise HTTPException(
+                422, f"There is no preset {preset!r}; give one of: {', '.join(self.presets)}."
+            )
+        known = f"give one of: {', '.join(self.speakers)}."
+        if name is not None and name not in self.speakers:
+            raise HTTPException(422, f"There is no speaker {name!r}; {known}")
+        try:
+            speaker = self.renderer.speaker(name)
+        except BundleError as error:
+            if name is not None:
+                raise
+            raise HTTPException(422, f"The request names no speaker; {known}") from error
+        if source not in (sources := self._sources(speaker)):
+            raise HTTPException(422, f"This speaker {_REMEDY[source]}; upload {' or '.join(sources)}.")
+        return speaker, replace(self.presets[preset], seed=choice.seed)
+
+    @asynccontextmanager
+    async def job(self, kind: str) -> AsyncIterator[Job]:
+        """A place in the queue. What goes wrong inside comes out as `Departed` or an `HTTPException`."""
+        with self._accounted(kind):
+            if self._jobs >= self.limits.jobs:
+                detail = f"The server is at its limit of {self.limits.jobs} jobs; try again shortly."
+                raise HTTPException(429, detail, {"Retry-After": str(_RETRY_SECONDS)})
+            job = Job()
+            self._count(1)
+            try:
+                yield job
+            finally:
+                try:
+                    await job.close()
+                finally:
+                    self._count(-1)
+
+    def rendered(self) -> None:
+        self.metrics.frames.inc()
+        self._faults = 0
+
+    def _count(self, change: int) -> None:
+        self._jobs += change
+        self.metrics.jobs.set(self._jobs)
+
+    @contextmanager
+    def _accounted(self, kind: str) -> Iterator[None]:
+        outcome = "left"
+        try:
+            yield
+            outcome = "done"
+        except Departed:
+            raise
+        except HTTPException as error:
+            outcome = "busy" if error.status_code == 429 else "refused"
+            raise
+        except Exception as error:  # Its text may hold this machine's paths, so only the log gets it.
+            outcome = "failed"
+            self._faults += isinstance(error, EngineError)
+            _log.exception("A request failed: %s", error)
+            raise HTTPException(500, "The server could not render this; its log has the cause.") from error
+        finally:
+            self.metrics.requests.labels(kind, outcome).inc()
+
+    def _sources(self, speaker: Speaker) -> list[Source]:
+        able: dict[Source, bool] = {
+            "pose": True,
+            "motion": bool(speaker.body),
+            "speech": speaks(self.bundle, speaker),
+        }
+        return [source for source, can in able.items() if can]
+
+    def _opened(self, speaker: Speaker) -> list[Source]:
+        if speaks(self.bundle, speaker):
+            silence = (np.zeros(frames * FRAME_SAMPLES, np.float32) for frames in (LIVE_FRAMES, LOOK_AHEAD))
+            open_route(self.bundle, speaker).live(0).step(*silence)
+        return self._sources(speaker)
+
+
+@contextmanager
+def validating() -> Iterator[None]:
+    """Turn pydantic's report into one line for the client."""
+    try:
+        yield
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"])) or "The message"
+        raise HTTPException(422, f"{place[:80]}: {fault['msg'].removeprefix('Value error, ')}.") from error

@@ -1,0 +1,121 @@
+"""Live sound on the video's clock: what the client has sent, with silence wherever it has sent nothing."""
+
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...bundle.speech import FPS
+from ..speech_route import FRAME_SAMPLES, LIVE_RATE, LOOK_AHEAD
+
+PATIENCE = 0.6  # Seconds without sound after which an utterance counts as ended.
+_SLACK = 0.1  # Seconds of lateness that are made up, not counted.
+_QUIET = 0.01  # A peak under this, for a whole step and its look-ahead, is a pause that may be shortened.
+_FADE = np.linspace(1, 0, LIVE_RATE // 100, dtype=np.float32)  # An interruption would click without it.
+_BYTES = 4  # To a sample.
+
+
+@dataclass(frozen=True)
+class Step:
+    now: np.ndarray
+    ahead: np.ndarray
+    video: float  # Seconds of video, up to the end of this step.
+    heard: float  # Seconds of the client's sound that have been played or dropped by then.
+    waiting: float  # Seconds of it that are still to come.
+    late: float  # Seconds that slow generation lost just before this step.
+    behind: float  # Seconds lost so far that the waiting sound still has to bear.
+
+
+class Timeline:
+    """One thread adds sound, and another takes it in steps of `frames`."""
+
+    def __init__(self, frames: int, backlog: float) -> None:
+        self._size, self._span = frames * FRAME_SAMPLES, (frames + LOOK_AHEAD) * FRAME_SAMPLES
+        self._most = backlog * LIVE_RATE
+        self._changed = threading.Condition()
+        self._queue, self._fading = bytearray(), _FADE[:0]
+        self._speaking = False
+        self._open_until = self._behind = 0.0
+        self._taken = self._heard = 0
+
+    def add(self, samples: np.ndarray) -> bool:
+        """Queue float32 mono at LIVE_RATE. Returns False, and drops it, if too much is waiting."""
+        with self._changed:
+            if self._waiting + len(samples) > self._most:
+                self._heard += len(samples)
+                return False
+            self._queue += samples.tobytes()
+            self._open_until = time.monotonic() + PATIENCE
+            self._changed.notify()
+            return True
+
+    def end(self) -> None:
+        """No more sound follows for now, so none is waited for."""
+        with self._changed:
+            self._open_until = 0
+            self._changed.notify()
+
+    def interrupt(self) -> float:
+        """Drop the waiting sound, and return the time in the video at which it stops."""
+        with self._changed:
+            if self._speaking:
+                last = self._peek(len(_FADE))
+                self._fading = last * _FADE[: len(last)]
+            self._drop(self._waiting)
+            self._speaking = False
+            self.end()
+            return self._taken / LIVE_RATE
+
+    def steps(self, stop: threading.Event) -> Iterator[Step]:
+        """Steps in real time, or as fast as they are asked for if that is slower."""
+        due = time.monotonic()
+        while not stop.wait(max(0, due - time.monotonic())):
+            late = max(0, time.monotonic() - due - _SLACK)
+            with self._changed:
+                while self._speaking and self._expects_more() and not stop.is_set():
+                    self._changed.wait(1 / FPS)  # Silence here would cut a word in two.
+                step = self.take(late)
+            due = max(due, time.monotonic() - _SLACK) + self._size / LIVE_RATE
+            yield step
+
+    def take(self, late: float = 0) -> Step:
+        with self._changed:
+            self._behind = late + (self._behind if self._waiting else 0)
+            self._catch_up()
+            # An utterance that is still arriving starts just late enough for its look-ahead to be there.
+            delay = self._span - self._waiting if self._expects_more() and not self._speaking else 0
+            sound, known = np.zeros(self._span, np.float32), self._peek(self._span - delay)
+            sound[delay : delay + len(known)] = known
+            sound[: len(self._fading)] += self._fading
+            played = min(len(known), max(0, self._size - delay))
+            self._drop(played)
+            self._speaking, self._fading = bool(played and self._waiting), _FADE[:0]
+            self._taken += self._size
+            video, heard, waiting = (n / LIVE_RATE for n in (self._taken, self._heard, self._waiting))
+            return Step(sound[: self._size], sound[self._size :], video, heard, waiting, late, self._behind)
+
+    @property
+    def _waiting(self) -> int:
+        return len(self._queue) // _BYTES
+
+    def _expects_more(self) -> bool:
+        return self._waiting < self._span and time.monotonic() < self._open_until
+
+    def _catch_up(self) -> None:
+        """Win lost time back from pauses. Speech is never skipped."""
+        while (
+            self._behind * LIVE_RATE >= self._size
+            and self._waiting >= self._size + self._span
+            and np.abs(self._peek(self._span)).max() < _QUIET
+        ):
+            self._drop(self._size)
+            self._behind -= self._size / LIVE_RATE
+
+    def _peek(self, count: int) -> np.ndarray:
+        return np.frombuffer(self._queue[: count * _BYTES], np.float32)
+
+    def _drop(self, count: int) -> None:
+        del self._queue[: count * _BYTES]
+        self._heard += count

@@ -1,0 +1,105 @@
+"""POST /v1/videos: an upload in, and fragmented mp4 out as its windows finish."""
+
+import tempfile
+import time
+from collections.abc import Generator
+from contextlib import closing
+from pathlib import Path
+
+from fastapi import Request, Response
+from starlette.exceptions import HTTPException
+from starlette.types import Message, Receive, Scope, Send
+
+from ...media.fragments import Fragments
+from ...threads import ahead
+from .job import Departed, Job, first_of, promptly
+from .service import Service, validating
+from .uploads import VideoForm, explained, limited, open_upload
+
+_UPLOAD_STALLS = 10  # A trickle never stalls, so the whole upload has a limit too.
+
+
+class VideoResponse(Response):
+    """It reads the request too, so that a place in the queue is taken before the upload's first byte.
+
+    The status waits for the first fragment. After that, a fault cuts the connection short of its last
+    chunk, which every HTTP client reports as an error.
+    """
+
+    def __init__(self, service: Service) -> None:
+        super().__init__()
+        self._service, self._started = service, False
+        self._described: dict[str, str] = {"cache-control": "no-store", "x-accel-buffering": "no"}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def timely(message: Message) -> None:
+            await promptly(send(message), self._service.limits.stall)
+
+        try:
+            async with self._service.job("video") as job:
+                await self._answer(job, Request(scope, receive), timely)
+            await timely({"type": "http.response.body"})
+        except Departed as error:
+            if not self._started:
+                raise HTTPException(
+                    408, "The upload stalled; send it again.", {"Connection": "close"}
+                ) from error
+        except HTTPException:
+            if not self._started:
+                raise
+
+    async def _answer(self, job: Job, request: Request, send: Send) -> None:
+        limits = self._service.limits
+        reading = Request(request.scope, limited(request, limits)).form(
+            max_files=3, max_fields=16, max_part_size=4096
+        )
+        fields = await promptly(reading, _UPLOAD_STALLS * limits.stall)
+        for _, value in fields.multi_items():
+            if not isinstance(value, str):
+                job.cleanup.callback(value.file.close)
+        with validating():  # A browser sends the fields that were left empty too.
+            form = VideoForm.model_validate({k: v for k, v in fields.items() if getattr(v, "filename", v)})
+        await first_of(self._stream(job, form, send), _departure(request.receive))
+
+    async def _stream(self, job: Job, form: VideoForm, send: Send) -> None:
+        start = time.perf_counter()
+        async for data in job.each(self._fragments(job, form)):
+            if not self._started:
+                self._started = True
+                self._service.metrics.first_frame.observe(time.perf_counter() - start)
+                headers = [(name.encode(), value.encode()) for name, value in self._described.items()]
+                await send({"type": "http.response.start", "status": 200, "headers": headers})
+            await send({"type": "http.response.body", "body": data, "more_body": True})
+
+    def _fragments(self, job: Job, form: VideoForm) -> Generator[bytes, None, None]:
+        service, renderer = self._service, self._service.renderer
+        speaker, sampling = service.choose(form, form.source)
+        with tempfile.TemporaryDirectory(prefix="easygen-") as folder, explained(Path(folder)):
+            clip = open_upload(form, Path(folder), service.bundle, speaker, service.limits)
+            poses, count = clip.poses, 0
+            frames = renderer.frames(poses.skeletons(), speaker, sampling, stop=job.stop)
+            with (
+                closing(Fragments(service.bundle.geometry.size, poses.fps, clip.audio)) as video,
+                closing(frames),
+                closing(ahead(frames, renderer.window + 1)) as ready,  # The next window starts meanwhile.
+            ):
+                self._described |= {
+                    "content-type": video.media_type,
+                    "x-frames": str(poses.count),
+                    "x-fps": str(poses.fps),
+                }
+                for frame in ready:
+                    count += 1
+                    data = video.encode(frame)
+                    service.rendered()
+                    if data:
+                        yield data
+                if not job.stop.is_set():
+                    assert count == poses.count
+                    yield video.finish()
+
+
+async def _departure(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    raise Departed
