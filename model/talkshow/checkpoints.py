@@ -1,19 +1,21 @@
-"""Reading TalkSHOW's three released checkpoints."""
+"""Reading and writing TalkSHOW's three checkpoints."""
 
 import pickle
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...errors import CheckpointError
 from ..weights import load_exactly
 from .networks import TalkShow
 from .sizes import BodySizes, FaceSizes
 
+EXPERIMENTS = "experiments"
 FILE = "ckpt-99.pth"
 # Each checkpoint's folder, and our name for each state dict under its "generator" entry.
 LAYOUT = {
@@ -64,6 +66,26 @@ def load_talkshow(folder: Path) -> TalkShow:
     for label, weights in parts.items():
         load_exactly(networks.get_submodule(label), weights.tensors, weights.source)
     return networks.eval().requires_grad_(False)
+
+
+def stored_tensors(network: nn.Module) -> dict[str, Tensor]:
+    """One network's weights, under the names that the files use."""
+    tensors = {}
+    for name, tensor in network.state_dict().items():
+        for old, new in RENAMED.items():
+            name = name.replace(new, old)
+        tensors[name] = tensor
+    return tensors
+
+
+def write_checkpoints(experiments: Path, tensors: Callable[[str], Mapping[str, Tensor]]) -> None:
+    """Write the three files. `tensors` gives the stored weights for each of our names in `LAYOUT`."""
+    for name, labels in LAYOUT.items():
+        generator = {key: tensors(label) for label, key in labels.items()}
+        (experiments / name).mkdir(parents=True, exist_ok=True)
+        content = {"generator": generator | {"discriminator": None}, "epoch": 99, "global_steps": 0}
+        with (experiments / name / FILE).open("wb") as file:
+            torch.save(content, file)
 
 
 def _find(folder: Path, name: str) -> Path:

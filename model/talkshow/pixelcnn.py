@@ -37,7 +37,7 @@ class GatedLayer(nn.Module):
         return vertical, horizontal
 
     def forward(self, v: Tensor, h: Tensor, speaker: Tensor) -> tuple[Tensor, Tensor]:
-        """v, h: (1, width, rows, 2), the vertical and horizontal streams."""
+        """v, h: (batch, width, rows, 2), the vertical and horizontal streams."""
         vertical, horizontal = self.kernels()
         c = self.class_cond_embedding(speaker)[:, :, None, None]
         a = conv2d(pad(v, (1, 1, vertical.shape[2] - 1, 0)), vertical, self.vert_stack.bias)
@@ -61,10 +61,14 @@ class PixelCNN(nn.Module):
 
     def forward(self, grid: Tensor, audio: Tensor, speaker: Tensor) -> Tensor:
         """grid: (rows, 2) codes; audio: (rows, channels); speaker: (1,). The logits are (rows, 2, codes)."""
-        v = h = self.embedding(grid).permute(2, 0, 1)[None]
-        e = self.embedding_aud(audio.T[None, :, :, None]).expand_as(v)
+        return self.logits(grid[None], audio.T[None], speaker)[0].permute(1, 2, 0)
+
+    def logits(self, grids: Tensor, audio: Tensor, speaker: Tensor) -> Tensor:
+        """grids: (batch, rows, 2); audio: (batch, channels, rows). The result is (batch, codes, rows, 2)."""
+        v = h = self.embedding(grids).permute(0, 3, 1, 2)
+        e = self.embedding_aud(audio[..., None]).expand_as(v)
         for index, layer in enumerate(self.layers):
             v, h = layer(v, h, speaker)
             if index == 0:
                 v, h = self.fusion_v(torch.cat([v, e], 1)), self.fusion_h(torch.cat([h, e], 1))
-        return self.output_conv(h)[0].permute(1, 2, 0)
+        return self.output_conv(h)

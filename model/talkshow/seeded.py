@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from .checkpoints import FILE, LAYOUT, RENAMED
+from .checkpoints import EXPERIMENTS, stored_tensors, write_checkpoints
 from .networks import TalkShow
 from .sizes import BodySizes, FaceSizes
 
@@ -23,26 +23,16 @@ def write_seeded_talkshow(folder: Path, sizes: tuple[FaceSizes, BodySizes] = SMA
     """Write the three files under `folder`, and return it. A weight depends on its name and `seed` alone."""
     with torch.device("meta"):
         networks = TalkShow(*sizes)
-    for name, labels in LAYOUT.items():
-        generator = {}
-        for label, key in labels.items():
-            shapes = _stored_shapes(networks.get_submodule(label)) | _unused_shapes(label, *sizes)
-            generator[key] = {
-                tensor: _draw(f"{label}.{tensor}", shape, seed) for tensor, shape in shapes.items()
-            }
-        path = folder / "experiments" / name / FILE
-        path.parent.mkdir(parents=True, exist_ok=True)
-        torch.save({"generator": generator | {"discriminator": None}, "epoch": 99, "global_steps": 0}, path)
+
+    def tensors(label: str) -> dict[str, Tensor]:
+        stored = stored_tensors(networks.get_submodule(label))
+        shapes = {name: tuple(tensor.shape) for name, tensor in stored.items()} | _unused_shapes(
+            label, *sizes
+        )
+        return {name: _draw(f"{label}.{name}", shape, seed) for name, shape in shapes.items()}
+
+    write_checkpoints(folder / EXPERIMENTS, tensors)
     return folder
-
-
-def _stored_shapes(network: nn.Module) -> dict[str, tuple[int, ...]]:
-    shapes = {}
-    for name, tensor in network.state_dict().items():
-        for old, new in RENAMED.items():
-            name = name.replace(new, old)
-        shapes[name] = tuple(tensor.shape)
-    return shapes
 
 
 def _unused_shapes(label: str, face: FaceSizes, body: BodySizes) -> dict[str, tuple[int, ...]]:

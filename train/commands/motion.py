@@ -1,0 +1,79 @@
+"""`easygen-train motion`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option, echo
+
+from ...errors import InputError
+from ..defaults import option
+from .shell import libraries
+
+
+def _staged(help: str) -> Any:
+    return Option(metavar="N|FACE,POSES,CODES", help=f"{help} Default: by --size or --init.")
+
+
+def motion(
+    clips: Annotated[
+        list[Path], Argument(help="SHOW .pkl files or folders of them, with sound beside each.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="For --talkshow. OUTPUT.run holds the progress.")],
+    smplx: Annotated[Path | None, Option(help="The SMPL-X model that the clips were fitted with.")] = None,
+    init: Annotated[
+        Path | None, Option(help="TalkSHOW's checkpoints, to tune. Default: new networks.")
+    ] = None,
+    speaker_id: Annotated[
+        list[int] | None, Option(help="Once, or once for each of CLIPS. Default for new networks: 0.")
+    ] = None,
+    size: Annotated[Literal["real", "small"] | None, Option(help="Of new networks. Default: real.")] = None,
+    steps: Annotated[str | None, _staged("In each stage.")] = None,
+    batch: Annotated[str | None, _staged("Pieces of clips in a step.")] = None,
+    learning_rate: Annotated[str | None, _staged("At its peak.")] = None,
+    wav2vec2: Annotated[str | None, Option(help="A folder or hub id in place of wav2vec2-base-960h.")] = None,
+    seed: Annotated[int, Option(help="For the first weights and the pieces drawn.")] = 0,
+    save_every: Annotated[int, Option(help="Steps between saved states.")] = 500,
+    device: Annotated[Literal["cpu", "cuda"] | None, Option(help="Default: a GPU, if any.")] = None,
+) -> None:
+    """Train or tune the speech-to-motion networks. The same command goes on where it was stopped."""
+    if smplx is None:
+        raise InputError("SHOW clips store hands in the body model's terms; give that model with --smplx.")
+    if wav2vec2 and size == "small":
+        raise InputError("--size small is too narrow for a pretrained wav2vec2; leave out --wav2vec2.")
+    changes = {
+        "steps": _per_stage("steps", steps, int),
+        "batch": _per_stage("batch", batch, int),
+        "learning_rate": _per_stage("learning_rate", learning_rate, float),
+    }
+    with libraries():
+        from ..talkshow.api import train_talkshow
+        from ..talkshow.recipes import REAL, SMALL, TUNE
+    recipe = {"real": REAL, "small": SMALL, None: TUNE if init else REAL}[size]
+    recipe = replace(recipe, wav2vec2=wav2vec2 or recipe.wav2vec2)
+    scores = train_talkshow(
+        clips,
+        output,
+        smplx,
+        recipe.changed(**{name: values for name, values in changes.items() if values}),
+        init=init,
+        speaker_ids=speaker_id or (),
+        seed=seed,
+        save_every=save_every,
+        device=device,
+        progress=True,
+    )
+    echo(f"{scores}\nWrote {output}; give it to easygen-export as --talkshow.")
+
+
+def _per_stage(name: str, text: str | None, kind: Callable[[str], float]) -> list[float] | None:
+    if text is None:
+        return None
+    try:
+        values = [kind(part) for part in text.split(",")]
+    except ValueError:
+        values = []
+    if len(values) not in (1, 3):
+        raise InputError(f"{option(name)} is {text!r}; give one number, or three as FACE,POSES,CODES.")
+    return values * (3 // len(values))

@@ -1,0 +1,1 @@
+"""Training TalkSHOW's speech-to-motion networks on SHOW clips."""
