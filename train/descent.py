@@ -105,7 +105,7 @@ class Descent:
 
 @contextmanager
 def _on(device: torch.device) -> Iterator[None]:
-    """On a GPU, deterministic kernels, without which a resumed run would drift; and a full GPU as one line."""
+    """On a GPU: deterministic kernels, or a resumed run would drift; and full memory as one line."""
     if device.type != "cuda":
         yield
         return

@@ -7,6 +7,8 @@ import numpy as np
 from ..media.fit import Fit, Size
 from .dataset import Box
 
+_ASPECT_SLACK = 0.02
+
 
 @dataclass(frozen=True)
 class Framing:
@@ -42,3 +44,8 @@ class Framing:
         zoom = self.fit.scale / Fit(self.video, self.size).scale
         x, y = (self.points(np.array(self.video) / 2) - np.array(self.size) / 2).round().astype(int)
         return ["--canvas", "{}x{}".format(*self.video), "--zoom", f"{zoom:.5g}", f"--shift={x},{y}"]
+
+
+def same_shape(one: Size, other: Size) -> bool:
+    """Whether one is a scaled copy of the other, give or take a rounded side."""
+    return abs(one[0] * other[1] / (one[1] * other[0]) - 1) <= _ASPECT_SLACK

@@ -68,7 +68,7 @@ def prepare(
         reference = typical_frame(keypoints, usable) if reference_frame is None else reference_frame
         if reference not in usable:
             raise InputError(
-                f"--reference-frame is {reference}; give a frame from 0 to {training[-1]} with the speaker in it."
+                f"--reference-frame is {reference}; give one from 0 to {training[-1]} that shows the speaker."
             )
         vae = _vae(str(base), str(controlnet), size)
         facts = Facts(

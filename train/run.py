@@ -128,7 +128,7 @@ class Run:
 
     @contextmanager
     def writing(self, target: Path) -> Iterator[Path]:
-        """Yield a draft of a file or folder. A folder that is there has its files replaced, and keeps others."""
+        """Yield a draft of a file or folder. A folder that exists has those files replaced, no others."""
         draft = self._drafts / target.name
         with _reporting(target):
             yield draft

@@ -17,8 +17,7 @@ from ..motion.body import Body
 from ..motion.keypoints import with_pupils
 from ..motion.openpose import open_clip
 from ..motion.show import read_show
-
-_ASPECT_SLACK = 0.02
+from .framing import same_shape
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class OpenPose:
     def open(self, video: Video) -> Track:
         clip = open_clip(Path(self.path), video.size, self.canvas)
         (width, height), (video_width, video_height) = clip.canvas, video.size
-        if abs(width * video_height / (height * video_width) - 1) > _ASPECT_SLACK:
+        if not same_shape(clip.canvas, video.size):
             raise InputError(
                 f"{self.path} lies on {width}x{height}, another shape than the {video_width}x{video_height} "
                 f"of {video.path}; detect the poses on the whole frames, or give their true --canvas."

@@ -1,0 +1,76 @@
+"""A tiny base model, and footage in which a red disc follows the right wrist and a green one the face."""
+
+import json
+from fractions import Fraction
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from easygen.console import make_app, run_app
+from easygen.export.seeded import write_base
+from easygen.media.output import open_output
+from easygen.model.seeded import Architecture
+from easygen.motion.keypoints import FACE, missing
+from easygen.motion.openpose_frame import format_frame
+from easygen.train.prepare import prepare
+from easygen.train.sources import OpenPose
+
+VIDEO, CROP, SIZE, FRAMES = (160, 96), (40, 8, 96, 80), (32, 32), 60
+
+
+def pose(index):
+    points = missing()
+    points[1:5] = (90, 44), (76, 44), (66, 56), (56 + index, 72 + 6 * np.sin(index / 3))
+    angles = np.linspace(0, 2 * np.pi, 70, endpoint=False)
+    points[FACE] = (90 + index / 10, 28) + 12 * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    return points
+
+
+def picture(points):
+    y, x = np.mgrid[: VIDEO[1], : VIDEO[0]] + 0.5
+    frame = np.full((*x.shape, 3), 40, np.uint8)
+    for channel, (u, v), reach in ((0, points[4], 6), (1, points[FACE].mean(axis=0), 12)):
+        frame[np.hypot(x - u, y - v) < reach, channel] = 255
+    return frame
+
+
+def write_footage(folder, poses, fps=30):
+    """The JSON names no canvas."""
+    with open_output(folder / "video.mp4", VIDEO, Fraction(fps), len(poses)) as write:
+        for points in poses:
+            write(picture(np.nan_to_num(points, nan=-99)))
+    records = [{"people": format_frame(points, VIDEO)["people"]} for points in poses]
+    (folder / "poses.json").write_text(json.dumps(records))
+    return folder / "video.mp4", folder / "poses.json"
+
+
+@pytest.fixture(scope="session")
+def studio(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("studio")
+    write_base(folder / "base", Architecture((16, 16), (2, 2), 1, 8, 16, (4, 8, 8), (8, 8, 8)))
+    poses = [pose(index) for index in range(FRAMES)]
+    poses[5] = missing()
+    video, keypoints = write_footage(folder, poses)
+    model = {"base": folder / "base", "controlnet": folder / "base/controlnet"}
+    return SimpleNamespace(
+        video=video,
+        json=keypoints,
+        poses=np.stack(poses),
+        model=model,
+        options=["--base", model["base"], "--controlnet", model["controlnet"], "--size", "32x32"],
+        data=prepare(video, folder / "data", OpenPose(keypoints), size=SIZE, crop=CROP, **model),
+        pose=pose,
+        write_footage=write_footage,
+    )
+
+
+@pytest.fixture(scope="session")
+def train(command):
+    """`train(name, *arguments)` runs `easygen-train name`. It returns None, or the error's line."""
+    from easygen.train.commands import evaluate, prepare, speaker
+
+    app = make_app()
+    for function in (prepare.prepare, speaker.speaker, evaluate.evaluate):
+        app.command()(function)
+    return lambda *arguments: command(SimpleNamespace(main=lambda: run_app(app)), *arguments)

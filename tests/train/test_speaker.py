@@ -1,0 +1,151 @@
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from easygen.errors import CheckpointError, EasygenError, OutputError
+from easygen.export.checkpoint import Checkpoint
+from easygen.media.images import read_image
+from easygen.model.seeded import sd15_scheduler
+from easygen.train import speaker as speaker_module
+from easygen.train.batches import Batches
+from easygen.train.dataset import Dataset
+from easygen.train.defaults import Recipe
+from easygen.train.run import Run
+from easygen.train.speaker import train_speaker
+
+RECIPE = Recipe(steps=4, batch=2, learning_rate=1e-3, gain_learning_rate=0.1, warmup=2)
+QUICK = {"checkpointing": False, "sample_every": 0, "save_every": 2, "device": "cpu"}
+WEIGHTS = "reference_net/diffusion_pytorch_model.safetensors"
+
+
+def results(checkpoint):
+    log = checkpoint.with_suffix(".run") / "loss.csv"
+    return [path.read_bytes() for path in (checkpoint / WEIGHTS, checkpoint / "face_gain.safetensors", log)]
+
+
+@pytest.fixture(scope="module")
+def tuned(studio, tmp_path_factory):
+    """A run that was never stopped, and the frozen networks as it left them in memory."""
+    folder, loaded, load = tmp_path_factory.mktemp("tuned") / "ada", [], speaker_module.load_base
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(speaker_module, "load_base", lambda **names: loaded.append(load(**names)) or loaded[0])
+        train_speaker(studio.data.folder, folder, RECIPE, **QUICK | {"sample_every": 4})
+    return folder, loaded[0].model
+
+
+def test_only_reference_net_and_the_gains_learn(studio, tuned):
+    folder, model = tuned
+    for name in ("unet", "controlnet", "vae"):
+        stored = load_file(studio.model["base"] / name / "diffusion_pytorch_model.safetensors")
+        torch.testing.assert_close(dict(getattr(model, name).state_dict()), stored, rtol=0, atol=0)
+        assert all(weight.grad is None for weight in getattr(model, name).parameters())
+    checkpoint = Checkpoint(folder)
+    network, gains = checkpoint.load_reference_net(checkpoint.load_frozen().model.unet)
+    assert not torch.equal(network.conv_in.weight, model.unet.conv_in.weight)
+    assert all(gain > 1 and abs(gain - 1.1) > 1e-4 for gain in gains.values())
+    assert checkpoint.settings.crop == studio.data.facts.crop
+    assert read_image(folder.with_suffix(".run") / "samples/000004.png").shape == (3 * 32, 4 * 32, 3)
+
+
+# Each child is killed outright at the given rename, with that draft half written. Forking before any
+# arithmetic saves importing the libraries for each.
+KILLED = """
+import itertools, os, signal, sys
+from easygen.train import run
+from easygen.train.speaker import Recipe, train_speaker
+
+def dying(draft, target, publish=run.publish, count=itertools.count()):
+    if next(count) == moment:
+        os.truncate(draft, draft.stat().st_size // 2)
+        os.kill(os.getpid(), signal.SIGKILL)
+    publish(draft, target)
+
+run.publish = dying
+for moment in {moments}:
+    if not os.fork():
+        train_speaker(*sys.argv[1:], {recipe}, **{options})
+        os._exit(0)
+    assert os.waitstatus_to_exitcode(os.wait()[1]) == -signal.SIGKILL and not os.path.exists(sys.argv[2])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork and SIGKILL")
+def test_training_killed_again_and_again_ends_with_the_same_weights_and_log(studio, tuned, tmp_path):
+    # A start renames the log, then each state, then the checkpoint's files. So these kills strike the first
+    # state, the second state, the rewound log, and the checkpoint.
+    script = KILLED.format(moments=(1, 2, 0, 4), recipe=RECIPE, options=QUICK)
+    subprocess.run([sys.executable, "-P", "-c", script, studio.data.folder, tmp_path / "ada"], check=True)
+    train_speaker(studio.data.folder, tmp_path / "ada", RECIPE, **QUICK)
+    assert results(tmp_path / "ada") == results(tuned[0])
+    assert not list((tmp_path / "ada.run/.drafts").iterdir())
+
+
+def test_a_finished_run_grows_longer_and_keeps_the_users_files(studio, tuned, tmp_path):
+    folder = tmp_path / "ada"
+    train_speaker(studio.data.folder, folder, replace(RECIPE, steps=1), **QUICK)
+    (folder / "notes.txt").write_text("mine")
+    train_speaker(studio.data.folder, folder, RECIPE, **QUICK)
+    assert results(folder) == results(tuned[0]) and (folder / "notes.txt").exists()
+
+
+def test_no_steps_give_the_backbone_and_no_face_gain_gives_ones(studio, train, tmp_path):
+    assert train("speaker", studio.data.folder, "-o", tmp_path / "raw", "--steps", 0) is None
+    backbone = load_file(studio.model["base"] / "unet/diffusion_pytorch_model.safetensors")
+    torch.testing.assert_close(load_file(tmp_path / "raw" / WEIGHTS), backbone, rtol=0, atol=0)
+    options = "--steps", 1, "--no-face-gain", "--frames-per-reference", 2, "--sample-every", 0
+    assert train("speaker", studio.data.folder, "-o", tmp_path / "flat", *options) is None
+    assert set(map(float, load_file(tmp_path / "flat/face_gain.safetensors").values())) == {1}
+
+
+def test_an_epoch_takes_each_training_frame_once_and_processes_share_a_batch(studio):
+    data, recipe = studio.data, Recipe(batch=10, frames_per_reference=5)
+    whole = Batches(data, sd15_scheduler(), recipe)
+    frames, references, _ = map(np.hstack, zip(*map(whole.indices, range(5)), strict=True))
+    assert sorted(frames) == data.training.tolist() != frames.tolist()
+    assert len(set(references)) > 1 and set(references) <= set(data.training)
+    halves = [Batches(data, sd15_scheduler(), recipe, rank, 2)(3) for rank in range(2)]
+    torch.testing.assert_close([*map(torch.cat, zip(*halves, strict=True))], [*whole(3)], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"seed": 1}, "--seed 0, not 1"),
+        ({"face_gain": False}, "--face-gain True, not False"),
+        ({"steps": 3}, "is at step 4"),
+        ({"frames_per_reference": 3}, "multiple of 3"),
+    ],
+)
+def test_a_run_goes_on_only_as_it_began(studio, tuned, change, words):
+    before = results(tuned[0])
+    with pytest.raises(EasygenError, match=words):
+        train_speaker(studio.data.folder, tuned[0], replace(RECIPE, **change), **QUICK)
+    assert results(tuned[0]) == before
+
+
+def test_other_folders_and_other_trainings_are_left_alone(studio, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/notes.txt").write_text("mine")
+    with pytest.raises(OutputError, match="holds no run"):
+        train_speaker(studio.data.folder, tmp_path / "mine", RECIPE, **QUICK)
+    with Run(tmp_path / "busy.run", {}, 1, 1).claimed(), pytest.raises(OutputError, match="in use"):
+        train_speaker(studio.data.folder, tmp_path / "busy", RECIPE, **QUICK)
+
+
+def test_other_latents_are_refused_and_non_finite_values_stop_the_run(studio, tuned, tmp_path):
+    data = Dataset(shutil.copytree(studio.data.folder, tmp_path / "data"))
+    np.save(data.folder / "latents.npy", np.full(data.latents.shape, np.nan, np.float32))
+    with pytest.raises(OutputError, match="another data set"):
+        train_speaker(data.folder, tuned[0], RECIPE, **QUICK, **studio.model)
+    with pytest.raises(CheckpointError, match="step 1 gave non-finite"):
+        train_speaker(data.folder, tmp_path / "ada", RECIPE, **QUICK, **studio.model)
+    (data.folder / "dataset.json").write_text(data.facts.model_copy(update={"vae": "0"}).model_dump_json())
+    with pytest.raises(CheckpointError, match="another VAE"):
+        train_speaker(data.folder, tmp_path / "ada", RECIPE, **QUICK, **studio.model)
+    assert not (tmp_path / "ada").exists()

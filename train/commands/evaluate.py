@@ -1,0 +1,67 @@
+"""`easygen-train evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from ...bundle.stages import FRAMES
+from ...runtime.options import Device, Engine, Preset, SpeakerName, Steps, Window
+from ...runtime.presets import choose_sampling
+from ...runtime.sampler import NoiseMode, Sampling
+from .shell import Data, libraries
+
+
+def evaluate(
+    model: Annotated[str, Argument(metavar="MODEL", help="A checkpoint, or a bundle.")],
+    data: Data,
+    output: Annotated[Path, Option("--output", "-o", help="A new folder for the table and the video.")],
+    frames: Annotated[int | None, Option(help="Take only so many, from the first.")] = None,
+    whole: Annotated[
+        bool, Option("--whole", help="All frames, for a video that was not trained on.")
+    ] = False,
+    masks: Annotated[
+        Path | None, Option(help="The video's foreground in white: a video, or a folder of images.")
+    ] = None,
+    alexnet: Annotated[Path | None, Option(help="For LPIPS: torchvision's AlexNet weights.")] = None,
+    i3d: Annotated[Path | None, Option(help="For FVD: VideoGPT's i3d_pretrained_400.pt.")] = None,
+    steps: Steps = None,
+    window: Window = FRAMES.most,
+    seed: Annotated[int, Option(help="For the noise.")] = Sampling.seed,
+    guidance: Annotated[float, Option(help="The reference's weight.")] = Sampling.guidance,
+    noise: Annotated[
+        NoiseMode, Option(help="One noise frame for all, or one per place in the window.")
+    ] = Sampling.noise,
+    speaker: SpeakerName = None,
+    preset: Preset = "exact",
+    engine: Engine = "auto",
+    device: Device = None,
+) -> None:
+    """Measure a speaker against held-out frames. --speaker, --preset and --engine apply to bundles."""
+    with libraries():
+        from .. import evaluate as api
+        from ..deployed import find_bundle, needs_bundle
+    if bundle := find_bundle(model):
+        sampling = choose_sampling(bundle, preset, steps=steps, seed=seed, guidance=guidance, noise=noise)
+    elif preset == "exact":
+        sampling = Sampling(Sampling.steps if steps is None else steps, seed, guidance, noise)
+    else:
+        raise needs_bundle(model)
+    api.evaluate(
+        model,
+        data,
+        output,
+        sampling=sampling,
+        window=window,
+        frames=frames,
+        whole=whole,
+        masks=masks,
+        alexnet=alexnet,
+        i3d=i3d,
+        speaker=speaker,
+        engine=engine,
+        device=device,
+        progress=True,
+    )
+    echo((output / api.TABLE).read_text())
+    echo(f"Wrote {output}; {api.VIDEO} shows skeleton, true frame and generated frame.")
