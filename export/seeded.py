@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from diffusers import DDIMScheduler
 from PIL import Image
 from safetensors.torch import save_file
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
+from ..model.base import BaseModel
 from ..model.reference import self_attention_paths
 from ..model.seeded import Architecture, sd15_scheduler, seeded_base, seeded_unet
 from .checkpoint import FORMAT
@@ -19,21 +21,31 @@ NOTE = "This model has seeded random weights, so its picture is noise."
 def write_base(folder: Path, architecture: Architecture, seed: int = 0) -> None:
     """A diffusers pipeline folder, with the ControlNet in `controlnet/`."""
     base = seeded_base(architecture, seed)
+    save_base(folder, base, sd15_scheduler(), text_encoder(architecture.prompt_channels, tokens=77))
+
+
+def text_encoder(channels: int, tokens: int) -> CLIPTextModel:
+    """It knows the empty prompt alone: a start token, then end tokens."""
     text = CLIPTextConfig(
         vocab_size=2,
-        hidden_size=architecture.prompt_channels,
+        hidden_size=channels,
         intermediate_size=32,
         num_hidden_layers=1,
         num_attention_heads=1,
+        max_position_embeddings=tokens,
         bos_token_id=0,
         eos_token_id=1,
     )
+    return CLIPTextModel(text)
+
+
+def save_base(folder: Path, base: BaseModel, scheduler: DDIMScheduler, text: CLIPTextModel) -> None:
     parts = {
         "unet": base.unet,
         "controlnet": base.controlnet,
         "vae": base.vae,
-        "scheduler": sd15_scheduler(),
-        "text_encoder": CLIPTextModel(text),
+        "scheduler": scheduler,
+        "text_encoder": text,
         "tokenizer": CLIPTokenizer(vocab={"<|startoftext|>": 0, "<|endoftext|>": 1}, merges=[]),
     }
     for name, part in parts.items():
