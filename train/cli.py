@@ -1,0 +1,16 @@
+"""The `easygen-train` command."""
+
+from ..console import make_app, run_app
+from .commands.evaluate import evaluate
+from .commands.motion import motion
+from .commands.prepare import prepare
+from .commands.speaker import speaker
+
+app = make_app()
+app.info.help = "Turn footage of one speaker into a checkpoint, and measure it."
+for command in (prepare, speaker, motion, evaluate):
+    app.command(no_args_is_help=True)(command)
+
+
+def main() -> None:
+    run_app(app)
