@@ -17,11 +17,12 @@ from ..media.partial import keep_progress
 from .clip import Inputs, open_clip
 from .demo import open_bundle, waving
 from .job import describe_job
-from .part import Frames, Time, choose_part, render_part
+from .part import Render, Time, choose_part, render_part
 from .poses import write_poses
 from .presets import check_sampling, choose_sampling
 from .renderer import Renderer
 from .sampler import Sampling
+from .schedule import check_window
 
 __all__ = [
     "Inputs",
@@ -64,17 +65,20 @@ def run(
     sampling, output = sampling or Sampling(), Path(output)
     if ray is None and workers is not None:
         raise InputError("--workers counts a cluster's workers; add --ray ADDRESS, or leave it out.")
-    render: Frames | None = None
+    render: Render | None = None
     if isinstance(bundle, Renderer):
         if ray is not None:
             raise InputError("A Renderer runs in this process; with `ray`, give the bundle itself.")
         opened, window, render = bundle.bundle, bundle.window, bundle.frames
+        person = bundle.speaker(speaker)
     else:
         opened = bundle if isinstance(bundle, Bundle) else open_bundle(bundle)
+        person = opened.speaker(speaker)
+    check_window(window)
     check_sampling(opened, sampling)
     if ray is not None:
         render = _on_cluster(ray, opened, engine, device, window, workers)
-    clip = open_clip(opened, inputs, speaker, sampling.seed)
+    clip = open_clip(opened, inputs, person, sampling.seed)
     poses, size = clip.poses, opened.geometry.size
     part = choose_part(poses, start, end)
     audio = clip.audio and clip.audio.after(part.start / poses.fps)
@@ -88,7 +92,7 @@ def run(
         if left := part[kept.frames :]:
             render = render or stack.enter_context(Renderer(opened, engine, device, window, sampling)).frames
             bar = stack.enter_context(_bar(len(part), progress, kept.frames))
-            frames = render_part(render, window, poses, clip.speaker, sampling, left)
+            frames = render_part(render, window, poses, person, sampling, left)
             for frame in stack.enter_context(closing(frames)):
                 write(frame)
                 bar.update()
@@ -123,7 +127,7 @@ def demo(output: Path | str, *, progress: bool = False) -> int:
 
 def _on_cluster(
     address: str, bundle: Bundle, engine: EngineName, device: str | None, window: int, workers: int | None
-) -> Frames:
+) -> Render:
     try:
         from .ray_renderer import RayRenderer
     except ModuleNotFoundError as error:

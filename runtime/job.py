@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..bundle.files import digest, file_digests
 from ..bundle.folder import Bundle
+from ..bundle.manifest import Manifest
 from ..bundle.speech import read_speech
 from ..errors import InputError
 from ..media.partial import Job
@@ -24,13 +25,18 @@ def version() -> str:
         return "unknown"
 
 
+def bundle_key(manifest: Manifest) -> str:
+    """A digest of the graphs and weights, and of how they are sampled."""
+    return digest(manifest.model_dump(mode="json"))
+
+
 def describe_job(
     bundle: Bundle, inputs: Inputs, clip: Clip, sampling: Sampling, window: int, part: range
 ) -> Job:
     """Files count by their content, so they may move. The engine, which changes only rounding, may too."""
     facts: dict[str, object] = {
         "easygen": version(),
-        "the bundle": digest(bundle.manifest.model_dump(mode="json"))[:_SHOWN],
+        "the bundle": bundle_key(bundle.manifest)[:_SHOWN],
         "the speaker": clip.speaker.content[:_SHOWN],
         "--pose": _content(pose_files(Path(inputs.pose))) if inputs.pose else None,
         "--motion": _content([Path(inputs.motion)]) if inputs.motion else None,

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from fractions import Fraction
 from itertools import islice
@@ -23,11 +23,11 @@ _SECONDS = r"(?:[0-9]{1,9}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})"
 _CLOCK = r"[0-9]{1,9}(?::[0-5]?[0-9]){1,2}(?:\.[0-9]{1,20})?"
 
 
-class Frames(Protocol):
+class Render(Protocol):
     """`Renderer.frames`, here or on a cluster."""
 
     def __call__(
-        self, skeletons: islice, speaker: Speaker, sampling: Sampling, start: int, /
+        self, skeletons: Iterable[np.ndarray], speaker: Speaker, sampling: Sampling, start: int, /
     ) -> Generator[np.ndarray, None, None]: ...
 
 
@@ -54,7 +54,7 @@ def choose_part(poses: Poses, start: Time | None, end: Time | None) -> range:
 
 
 def render_part(
-    render: Frames, window: int, poses: Poses, speaker: Speaker, sampling: Sampling, part: range
+    render: Render, window: int, poses: Poses, speaker: Speaker, sampling: Sampling, part: range
 ) -> Generator[np.ndarray, None, None]:
     """A frame depends on all of its window, so the windows at both ends are rendered whole, and trimmed."""
     first = next(one.start for one in window_ranges(window, sampling, poses.count) if part[0] in one)

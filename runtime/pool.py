@@ -40,9 +40,9 @@ class Pool(Generic[In, Out]):
         with self._changed:
             self._left -= 1
             if not self._left:
-                self.stop(f"No worker is left of {self._size}; mend the cluster. The last: {cause}")
+                self.stop(f"No worker is left of {self._size}. The last one's fault: {cause}")
             elif not self._failure:
-                _log.warning("A worker is lost, and the other %d take its windows: %s", self._left, cause)
+                _log.warning("A worker is lost, which leaves %d for its windows: %s", self._left, cause)
 
     def stop(self, reason: str) -> None:
         """Fail all that waits for a worker."""

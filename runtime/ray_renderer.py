@@ -17,14 +17,13 @@ from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 from ..bundle.files import MANIFEST
 from ..bundle.folder import Bundle
 from ..bundle.speaker import Speaker
-from ..bundle.stages import FRAMES
 from ..engines.choose import EngineName
 from ..errors import DeviceMemoryError, EasygenError, EngineError, InputError
 from ..threads import ahead
-from .job import version
+from .job import bundle_key, version
 from .pool import Pool, WorkerLostError
 from .ray_cluster import connected, last_line
-from .ray_worker import Worker, bundle_key
+from .ray_worker import Worker
 from .sampler import Sampling
 from .schedule import windows
 
@@ -50,8 +49,6 @@ class RayRenderer:
     def __post_init__(self) -> None:
         if self.device not in (None, "cpu", "cuda"):
             raise InputError(f"--device is {self.device!r}, and Ray chooses the GPUs; give cpu or cuda.")
-        if not 1 <= self.window <= FRAMES.most:
-            raise InputError(f"--window is {self.window}; give 1 to {FRAMES.most}.")
         if self.workers is not None and self.workers < 1:
             raise InputError(f"--workers is {self.workers}; give 1 or more.")
 

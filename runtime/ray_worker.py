@@ -6,19 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from ..atomic import staged
-from ..bundle.files import digest
 from ..bundle.manifest import Manifest
 from ..bundle.speaker import Speaker
 from ..engines.cache import cache_folder
 from ..engines.choose import EngineName
 from ..errors import BundleError, OutputError
-from .job import version
+from .job import bundle_key, version
 from .renderer import Renderer
 from .sampler import Sampling
-
-
-def bundle_key(manifest: Manifest) -> str:
-    return digest(manifest.model_dump(mode="json"))
 
 
 class Worker:
@@ -60,7 +55,7 @@ class Worker:
 
     def open(self, engine: EngineName, device: str, window: int, speaker: Speaker, sampling: Sampling) -> str:
         """Verifies the bundle, and returns the engine's name."""
-        self._renderer = Renderer(self._folder, engine, device, window)
+        self._renderer = Renderer(self._folder, engine, device, window, sampling)
         self._speaker, self._sampling = speaker, sampling
         return self._renderer.engine.identity
 

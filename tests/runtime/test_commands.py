@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -55,6 +56,15 @@ def test_all_real_gestures_become_a_video_with_sound(noise_bundle, rt, shared, t
         assert sum(1 for _ in video.decode(video=0)) == 336
 
 
+def test_a_preset_sets_the_sampling_and_steps_replaces_its_count(noise_bundle, rt, poses, monkeypatch):
+    given = []
+    monkeypatch.setattr(cli.api, "run", lambda *_, sampling, **__: given.append(sampling))
+    for options in ((), ("--preset", "fast"), ("--preset", "fast", "--steps", 3)):
+        assert rt("run", noise_bundle, "--pose", poses, "-o", "out.mp4", *options) is None
+    exact, fast, shorter = given
+    assert exact == Sampling() and 3 < fast.steps < exact.steps and shorter == replace(fast, steps=3)
+
+
 def test_shortest_ends_with_the_sound(noise_bundle, rt, shared, tmp_path):
     inputs = ("--pose", shared / "data/gestures.json", "--audio", shared / "data/speech.ogg", "--fps", 10)
     assert rt("pose", noise_bundle, *inputs, "--shortest", "-o", tmp_path / "out.json") is None
@@ -76,6 +86,9 @@ def test_zoom_and_shift_move_the_keypoints(noise_bundle, rt, poses, tmp_path):
         (("--window", 17), "1 to 16"),
         (("--steps", 0), "1 or more"),
         (("--steps", 5000), "999 at most"),
+        (("--preset", "slow"), "exact"),
+        (("--start", "1:75"), "[H:]M:S"),
+        (("--start", 9), "the last frame comes at 0.133 s"),
         (("--seed", -1), "0 or more"),
         (("--guidance", "nan"), "finite"),
         (("--fps", "1/0"), "30000/1001"),

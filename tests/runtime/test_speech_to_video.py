@@ -14,7 +14,7 @@ from easygen.export import cli as export_cli
 from easygen.export.seeded_body import write_body_model, write_show_clip
 from easygen.model.talkshow.seeded import write_seeded_talkshow
 from easygen.runtime import cli
-from easygen.runtime.api import Inputs, pose
+from easygen.runtime.api import Inputs, Renderer, Sampling, pose, run
 
 
 @pytest.fixture(scope="module")
@@ -83,10 +83,12 @@ def test_motion_files_drive_the_speaker(folder, tmp_path):
 
 def test_a_speaker_without_camera_or_networks_says_how_to_add_them(folder, tmp_path, command):
     audio = write_wav(tmp_path / "a.wav", np.zeros(1600), 16000)
-    run = (cli, "run", folder / "bundle", "--speaker", "bo", "-o", tmp_path / "out.mp4")
-    assert "--talkshow DIR --speaker-id K --smplx FILE --show-clip PKL" in command(*run, "--audio", audio)
+    arguments = (cli, "run", folder / "bundle", "--speaker", "bo", "-o", tmp_path / "out.mp4")
+    assert "--talkshow DIR --speaker-id K --smplx FILE --show-clip PKL" in command(
+        *arguments, "--audio", audio
+    )
     assert "no body and camera; export it again with --smplx" in command(
-        *run, "--motion", folder / "clip.pkl"
+        *arguments, "--motion", folder / "clip.pkl"
     )
 
 
@@ -95,3 +97,12 @@ def test_info_lists_what_each_speaker_takes(folder, command, capsys):
     lines = capsys.readouterr().out.splitlines()
     assert "Speaker ada: frame 96x64; takes --pose, --motion, speech (TalkSHOW speaker 2)" in lines
     assert "Speaker bo: frame 96x64; takes --pose" in lines
+
+
+def test_a_part_of_speech_has_the_whole_runs_motion(folder, tmp_path):
+    inputs = Inputs(audio=write_wav(tmp_path / "a.wav", 0.3 * np.sin(np.arange(6400) / 9), 16000))
+    with Renderer(folder / "bundle", window=2) as renderer:
+        for name, start in (("whole", None), ("part", 0.3)):
+            run(renderer, inputs, tmp_path / name, speaker="ada", sampling=Sampling(1), start=start)
+    whole, part = ([p.read_bytes() for p in sorted((tmp_path / n).iterdir())] for n in ("whole", "part"))
+    assert part == whole[9:] and len(set(whole)) == 12
