@@ -89,21 +89,29 @@ def repeated(path: Path, seconds: int) -> Callable[[int], np.ndarray]:
     return samples
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_weights_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("speech", type=Path)
     parser.add_argument("--talkshow", type=Path)
     parser.add_argument("--wav2vec2", help="replaces the face's encoder, such as facebook/wav2vec2-base-960h")
+
+
+def open_networks(options: argparse.Namespace, scratch: Path) -> tuple[TalkShow, SpeechToMotion]:
+    networks = load_talkshow(options.talkshow or write_seeded_talkshow(scratch, REAL))
+    if options.wav2vec2:
+        weights = Wav2Vec2Model.from_pretrained(options.wav2vec2, mask_time_prob=0.0).state_dict()
+        networks.face.audio_encoder.load_state_dict(weights)
+    export_speech(networks, scratch)
+    return networks, SpeechToMotion(scratch)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_weights_options(parser)
     parser.add_argument("--seconds", type=int, default=60)
     options = parser.parse_args()
     samples = repeated(options.speech, options.seconds)
     with tempfile.TemporaryDirectory() as scratch:
-        networks = load_talkshow(options.talkshow or write_seeded_talkshow(Path(scratch), REAL))
-        if options.wav2vec2:
-            weights = Wav2Vec2Model.from_pretrained(options.wav2vec2, mask_time_prob=0.0).state_dict()
-            networks.face.audio_encoder.load_state_dict(weights)
-        export_speech(networks, Path(scratch))
-        route = SpeechToMotion(Path(scratch))
+        networks, route = open_networks(options, Path(scratch))
         results = {"face": face(networks, route, samples(FACE_RATE)), "body": body(route, samples(BODY_RATE))}
     print(json.dumps(results, indent=2))
 

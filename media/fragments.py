@@ -14,20 +14,24 @@ from .h264 import CODEC, configure, to_yuv
 from .soundtrack import FLAC_CHANNELS, Sound, Soundtrack
 
 # The header waits for the first packets, so that it can state AAC's delay and keep the lips in step.
-_FRAGMENTED = "+delay_moov+default_base_moof+frag_every_frame"
+_FRAGMENTED = "+delay_moov+default_base_moof"
+# A fragment for each frame. FFmpeg's own flag for that garbles the timestamps when there are two streams.
+_PROMPT = {"frag_duration": "1", "flush_packets": "1"}
+_SOUND_DELAY = 3 * 1024  # Samples that AAC's encoder may hold. The picture would wait for them.
 _KEY_SECONDS = 2  # A player can only let go of what it has played at a key frame.
 _AUDIO_NAMES = {"aac": "mp4a.40.2", "flac": "flac"}
 
 
 class Fragments:
-    """x264 holds no frame back here. The muxer holds one, and up to two more for the sound's encoder."""
+    """x264 holds no frame back here, and the muxer holds one."""
 
-    def __init__(self, size: Size, fps: Fraction, audio: Sound | None, endless: bool = False) -> None:
-        """An `endless` stream has no closing index, whose entries would fill the memory."""
+    def __init__(self, size: Size, fps: Fraction, audio: Sound | None, count: int | None) -> None:
+        """With no `count` of frames, the stream is live: its sound is not read ahead, and it has no index."""
         if audio and audio.channels > FLAC_CHANNELS:
             raise InputError(f"The sound has {audio.channels} channels; mix it down to {FLAC_CHANNELS}.")
         self._sink, self._fps, self._converter, self._count = _Sink(), fps, VideoReformatter(), 0
-        options = {"movflags": _FRAGMENTED + "+skip_trailer" * endless, "flush_packets": "1"}
+        self._total, self._lead = count, Fraction(_SOUND_DELAY, audio.rate) * fps if audio else 0
+        options = _PROMPT | {"movflags": _FRAGMENTED + ("" if count else "+skip_trailer")}
         self._container = av.open(self._sink, "w", "mp4", container_options=options)
         self._container.metadata["comment"] = SYNTHETIC
         self._stream = cast(av.VideoStream, self._container.add_stream(CODEC, fps))
@@ -48,7 +52,8 @@ class Fragments:
         self._container.mux(self._stream.encode(frame))
         self._count += 1
         if self._sound:
-            self._sound.advance(self._count / self._fps)
+            until = min(self._count + self._lead, self._total or self._count)
+            self._sound.advance(until / self._fps)
         return self._sink.take()
 
     def finish(self) -> bytes:

@@ -38,7 +38,7 @@ def live_video(
             yield step, [draw(points, size) for points in with_pupils(motion.step(step.now, step.ahead))]
 
     with (
-        closing(Fragments(size, Fraction(FPS), track, endless=True)) as video,
+        closing(Fragments(size, Fraction(FPS), track, count=None)) as video,
         closing(ahead(drawn(), 1)) as ready,
     ):
         times = {"step": step_frames(renderer.window) / FPS, "look_ahead": LOOK_AHEAD / FPS}

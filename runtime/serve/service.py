@@ -37,7 +37,7 @@ class Choice(BaseModel, extra="forbid"):
 
 
 class Service:
-    """Opening it loads and tries everything, so a bad bundle fails now and no client pays for a cold start."""
+    """It loads and tries everything, so a bad bundle fails now and no client pays for a cold start."""
 
     def __init__(self, renderer: Renderer, settings: Settings) -> None:
         self.renderer, self.bundle, self.limits = renderer, renderer.bundle, settings.limits

@@ -79,7 +79,7 @@ class VideoResponse(Response):
             poses, count = clip.poses, 0
             frames = renderer.frames(poses.skeletons(), speaker, sampling, stop=job.stop)
             with (
-                closing(Fragments(service.bundle.geometry.size, poses.fps, clip.audio)) as video,
+                closing(Fragments(service.bundle.geometry.size, poses.fps, clip.audio, poses.count)) as video,
                 closing(frames),
                 closing(ahead(frames, renderer.window + 1)) as ready,  # The next window starts meanwhile.
             ):
