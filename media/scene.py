@@ -1,0 +1,86 @@
+"""The source's whole frame, and generated pictures pasted back into it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import cv2
+import numpy as np
+
+from .fit import Fit, Size, size_of
+
+Box = tuple[int, int, int, int]
+"""x, y, width and height."""
+
+_EDGE = 0.04  # The soft edge, as a share of the box's short side.
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    background: np.ndarray  # uint8 RGB (H, W, 3).
+    box: Box  # What the model's picture shows of it.
+
+    @classmethod
+    def around(cls, background: np.ndarray, crop: Box, size: Size) -> Self:
+        """For a model that sees `crop` fitted to `size`. The box is the nearest in whole pixels."""
+        corner = Fit(crop[2:], size).corner
+        x, y = np.floor(corner).astype(int).tolist()
+        width, height = np.maximum(1, np.round(crop[2:] - 2 * corner)).astype(int).tolist()
+        return cls(background, (crop[0] + x, crop[1] + y, width, height))
+
+    def packed(self) -> dict[str, np.ndarray]:
+        """As a speaker's file holds it."""
+        _, png = cv2.imencode(".png", self.background[..., ::-1], [cv2.IMWRITE_PNG_COMPRESSION, 6])
+        return {"png": png.ravel(), "box": np.array(self.box, np.int32)}
+
+    @classmethod
+    def unpacked(cls, arrays: dict[str, np.ndarray]) -> Self:
+        picture = cv2.imdecode(arrays["png"], cv2.IMREAD_COLOR)
+        assert picture is not None  # The speaker's seal vouches for it.
+        return cls(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB), tuple(arrays["box"].tolist()))
+
+    @property
+    def size(self) -> Size:
+        return size_of(self.background)
+
+    def paste(self, picture: np.ndarray) -> np.ndarray:
+        """A new whole frame. Only the soft edges are blended; the rest is copied."""
+        x, y, width, height = self.box
+        method = cv2.INTER_AREA if width < picture.shape[1] else cv2.INTER_CUBIC
+        fitted = cv2.resize(picture, (width, height), interpolation=method)
+        frame = self.background.copy()
+        inside = frame[y : y + height, x : x + width]
+        blends = [
+            (strip, cv2.blendLinear(fitted[strip], inside[strip], ours, theirs))
+            for strip, ours, theirs in self._edges
+        ]
+        inside[:] = fitted
+        for strip, blend in blends:
+            inside[strip] = blend
+        return frame
+
+    @cached_property
+    def _edges(self) -> list[tuple[tuple[slice, slice], np.ndarray, np.ndarray]]:
+        """Each soft strip of the box, with the picture's weights and the background's.
+
+        A side on the frame's border stays hard: nothing lies beyond it, and the still speaker would
+        show through.
+        """
+        x, y, width, height = self.box
+        depth = max(1, round(_EDGE * min(width, height)))
+        rise = ((np.arange(depth) + 0.5) / depth).astype(np.float32)
+        rise = rise * rise * (3 - 2 * rise)
+        down, across = np.ones(height, np.float32), np.ones(width, np.float32)
+        near, far, whole = slice(depth), slice(-depth, None), slice(None)
+        strips = []
+        for is_inner, weights, strip in (
+            (y > 0, down, (near, whole)),
+            (y + height < self.size[1], down[::-1], (far, whole)),
+            (x > 0, across, (whole, near)),
+            (x + width < self.size[0], across[::-1], (whole, far)),
+        ):
+            if is_inner:
+                weights[near] *= rise
+                strips.append(strip)
+        shares = [np.outer(down[rows], across[columns]) for rows, columns in strips]
+        return [(strip, share, 1 - share) for strip, share in zip(strips, shares, strict=True)]
