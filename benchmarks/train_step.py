@@ -1,0 +1,161 @@
+"""One fine-tuning step at SD 1.5's size with seeded weights: `python -m benchmarks.train_step`.
+
+On a GPU it times the default recipe. On the CPU it takes one step on one frame in fp32, with the frozen
+weights and Adam's moments in mapped files (12 GB of disk), so that 9 GB of memory are enough.
+With `count [BATCH [false]]` it does no arithmetic, and adds up the tensors that are alive in the GPU's
+recipe; `false` turns checkpointing off.
+"""
+
+import json
+import os
+import re
+import sys
+import tempfile
+import threading
+import time
+import weakref
+from pathlib import Path
+from unittest.mock import patch
+
+import torch
+from torch._subclasses import FakeTensorMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from easygen.model.base import BaseModel
+from easygen.model.seeded import Architecture, seeded_base
+from easygen.train.batches import Batch
+from easygen.train.defaults import Recipe
+from easygen.train.descent import make_accelerator
+from easygen.train.learner import Learner, fine_tuning
+
+from .timing import timed
+
+GB = 1e9
+
+
+def measure() -> dict:
+    return _on_a_gpu() if torch.cuda.is_available() else _on_the_cpu()
+
+
+def count(batch: int = Recipe.batch, checkpointing: bool = True) -> dict:
+    """The most bytes of live tensors over two steps in bf16; the second has Adam's moments from its start."""
+    with torch.device("meta"):
+        configs = seeded_base(Architecture()).configs()
+    base, accelerator = BaseModel.from_configs(configs), make_accelerator("bf16", cpu=True)
+    with FakeTensorMode(allow_non_fake_inputs=True), _LiveBytes() as live:
+        for module in (*base.unet.modules(), *base.controlnet.modules()):
+            for name, weight in list(module.named_parameters(recurse=False)):
+                setattr(module, name, torch.nn.Parameter(torch.empty(weight.shape), requires_grad=False))
+        base = BaseModel(base.unet, base.controlnet, base.vae, torch.empty(base.prompt.shape))
+        learner = Learner(base.unet, True)
+        for weight in (*base.unet.parameters(), *base.controlnet.parameters()):
+            weight.data = weight.bfloat16()
+        with patch.object(torch.nn.Module, "to", lambda self, *_: self):  # Fake weights cannot be moved.
+            descent = fine_tuning(base, learner, Recipe(batch=batch), accelerator, checkpointing)
+        live.peak = 0
+        for step in range(2):
+            descent.step(step, _batch(batch))
+        return {
+            "batch": batch,
+            "checkpointing": checkpointing,
+            "held_gb": live.now / GB,
+            "peak_gb": live.peak / GB,
+        }
+
+
+def _on_a_gpu() -> dict:
+    base, accelerator, recipe = seeded_base(Architecture()), make_accelerator(None, cpu=False), Recipe()
+    descent = fine_tuning(base, Learner(base.unet, True), recipe, accelerator, checkpointing=True)
+    batch = _batch(recipe.batch)
+    figures = timed(lambda: descent.step(0, batch), sync=torch.cuda.synchronize, warmups=2)
+    return figures | {
+        "batch": recipe.batch,
+        "precision": accelerator.mixed_precision,
+        "allocated_gb": torch.cuda.max_memory_allocated() / GB,
+        "reserved_gb": torch.cuda.max_memory_reserved() / GB,
+    }
+
+
+def _on_the_cpu() -> dict:
+    with tempfile.TemporaryDirectory() as folder:
+        base = seeded_base(Architecture())
+        frozen = [*base.unet.parameters(), *base.controlnet.parameters()]
+        learner = Learner(base.unet, True)
+        for weight, place in zip(frozen, _mapped(Path(folder, "frozen"), frozen), strict=True):
+            weight.data = place.copy_(weight)
+        descent = fine_tuning(
+            base, learner, Recipe(batch=1, warmup=0), make_accelerator(None, cpu=True), True
+        )
+        weights = list(learner.parameters())
+        moments = (_mapped(Path(folder, name), weights) for name in ("first", "second"))
+        for weight, first, second in zip(weights, *moments, strict=True):
+            descent.optimizer.state[weight] = {
+                "step": torch.zeros(()),
+                "exp_avg": first,
+                "exp_avg_sq": second,
+            }
+
+        peak, done = [0.0], threading.Event()
+
+        def watch() -> None:
+            while not done.wait(0.05):
+                status = Path("/proc/self/status").read_text()
+                peak[0] = max(peak[0], int(re.search(r"RssAnon:\s+(\d+)", status)[1]) * 1024)
+
+        threading.Thread(target=watch, daemon=True).start()
+        start, used = time.perf_counter(), time.process_time()
+        loss, norm = descent.step(0, _batch(1))
+        seconds, used = time.perf_counter() - start, time.process_time() - used
+        done.set()
+        pairs = zip(learner.reference_net.parameters(), base.unet.parameters(), strict=True)
+        return {
+            "threads": torch.get_num_threads(),
+            "seconds": seconds,
+            "cpu_seconds": used,
+            "peak_gb": peak[0] / GB,
+            "mapped_gb": sum(path.stat().st_size for path in Path(folder).iterdir()) / GB,
+            "loss": float(loss),
+            "gradient_norm": float(norm),
+            "trained_parameters": sum(weight.numel() for weight in weights),
+            "tensors_changed": sum(not torch.equal(*pair) for pair in pairs),
+            "tensors": len(weights) - 1,
+        }
+
+
+def _batch(size: int) -> Batch:
+    latents = [torch.randn(size, 4, 64, 64) for _ in range(3)]
+    masks, skeletons = torch.rand(size, 1, 512, 512), torch.rand(size, 3, 512, 512)
+    return Batch(latents[0], masks, latents[1], torch.full((size,), 500), latents[2], skeletons)
+
+
+def _mapped(path: Path, like: list[torch.Tensor]) -> list[torch.Tensor]:
+    """Zeros of these shapes, which the system may move to the file."""
+    sizes = [tensor.numel() for tensor in like]
+    flat = torch.from_file(os.fspath(path), shared=True, size=sum(sizes))
+    return [part.view_as(tensor) for part, tensor in zip(flat.split(sizes), like, strict=True)]
+
+
+class _LiveBytes(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.now = self.peak = 0
+        self._seen = weakref.WeakSet()
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        results = function(*arguments, **(options or {}))
+        for tensor in tree_leaves(results):
+            if isinstance(tensor, torch.Tensor) and (storage := tensor.untyped_storage()) not in self._seen:
+                self._seen.add(storage)
+                self._add(storage.nbytes())
+                weakref.finalize(storage, self._add, -storage.nbytes())
+        return results
+
+    def _add(self, size: int) -> None:
+        self.now += size
+        self.peak = max(self.peak, self.now)
+
+
+if __name__ == "__main__":
+    figures = count(*map(json.loads, sys.argv[2:])) if sys.argv[1:2] == ["count"] else measure()
+    print(json.dumps(figures, indent=1))
