@@ -13,8 +13,8 @@ from safetensors.numpy import save
 from ..atomic import staged
 from .files import check_format, damaged, digest
 
-FORMAT = 1
-_BODY = "body."
+FORMAT = 2
+_PARTS = {"body": 1, "scene": 2}  # Fields that are stored as `PART.*`, and the first format to have each.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,7 @@ class Speaker:
     cache: dict[str, np.ndarray]  # Per layer i, `tokens.i` is h and `scale.i` is s.
     body: dict[str, np.ndarray] = field(default_factory=dict)
     speaker_id: int | None = None  # TalkSHOW's.
+    scene: dict[str, np.ndarray] = field(default_factory=dict)  # The frame around the picture.
 
     @property
     def content(self) -> str:
@@ -37,10 +38,10 @@ class Speaker:
             draft.write_bytes(save(arrays, {"easygen": json.dumps(facts | {"seal": _seal(facts, arrays)})}))
 
     def _stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        arrays = self.cache | {_BODY + name: array for name, array in self.body.items()}
+        arrays = self.cache | {f"{p}.{name}": a for p in _PARTS for name, a in getattr(self, p).items()}
         arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
         facts = {
-            "format": FORMAT,
+            "format": max((first for part, first in _PARTS.items() if getattr(self, part)), default=1),
             "base": self.base,
             "size": self.size,
             "frame": self.frame,
@@ -59,11 +60,13 @@ class Speaker:
                 raise damaged(path)
         except (SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
             raise damaged(path) from error
-        cache = {name: array for name, array in arrays.items() if not name.startswith(_BODY)}
-        body = {name.removeprefix(_BODY): array for name, array in arrays.items() if name not in cache}
-        return cls(
-            facts["base"], tuple(facts["size"]), tuple(facts["frame"]), cache, body, facts["speaker_id"]
-        )
+        parts: dict[str, dict[str, np.ndarray]] = {part: {} for part in _PARTS}
+        for name in list(arrays):
+            part, _, key = name.partition(".")
+            if part in parts:
+                parts[part][key] = arrays.pop(name)
+        size, frame = tuple(facts["size"]), tuple(facts["frame"])
+        return cls(facts["base"], size, frame, arrays, speaker_id=facts["speaker_id"], **parts)
 
 
 def _seal(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:

@@ -21,6 +21,7 @@ from ..model.stages import cut_stages
 from .checkpoint import Checkpoint
 from .graphs import write_graphs
 from .reference import reference_pass
+from .scene import bake_scene
 from .variants import Extras, add_variants
 
 _log = logging.getLogger(__name__)
@@ -66,6 +67,7 @@ def export(
     existing = _existing(folder, precision)
     precision = existing.manifest.precision if existing else precision or "fp16"
     image, mask, frame = _pictures(source, reference, face_mask)
+    scene = bake_scene(source, reference)
     body, talkshow = {}, None
     if camera:
         from .body import bake_body
@@ -91,7 +93,9 @@ def export(
         stages, geometry = ({}, existing.geometry) if existing else cut_stages(frozen.model, source.size)
         _log.info("Running ReferenceNet.")
         cache = reference_pass(source, frozen.model, image, mask, geometry, DTYPES[precision])
-        speaker = Speaker(frozen.digest, source.size, frame, cache, body, voice.speaker_id if voice else None)
+        speaker = Speaker(
+            frozen.digest, source.size, frame, cache, body, voice.speaker_id if voice else None, scene
+        )
         if name is None and target.exists() and not _same_person(Speaker.load(target), speaker):
             raise BundleError(
                 f"{folder} has another speaker named {speaker_name!r}; "
