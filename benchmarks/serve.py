@@ -22,13 +22,13 @@ from .serve_clients import client, speech, wait_for_jobs, wav
 from .serve_soak import soak
 from .timing import summary, timed
 
-STEPS = 4
+STEPS = 2
 PAIRS, FIRST_FRAMES = 7, 100
 
 
 def overhead(bundle: Path | str, steps: int) -> dict:
     """Both on one warm engine, by turns. The client runs in this process, and its time counts too."""
-    settings, sound = Settings(port=0, presets=("exact",), steps=steps), wav(speech(3))
+    settings, sound = Settings(port=0, presets=("exact",), steps=steps), wav(speech(2))
     with (
         Renderer(bundle) as renderer,
         serving(renderer, settings) as server,

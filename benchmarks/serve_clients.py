@@ -1,6 +1,7 @@
 """What the server's benchmarks and tests do as clients."""
 
 import io
+import ssl
 import time
 import wave
 
@@ -10,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from websockets.sync.client import connect
 
 RATE = 16_000
+_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Never used; httpx's own takes 50 ms to load.
 
 
 def speech(seconds: float, rate: int = RATE) -> bytes:
@@ -27,7 +29,7 @@ def wav(pcm: bytes, rate: int = RATE) -> bytes:
 
 
 def client(url: str, **options) -> httpx.Client:
-    return httpx.Client(base_url=url, timeout=120, trust_env=False, **options)
+    return httpx.Client(base_url=url, timeout=120, trust_env=False, verify=_TLS, **options)
 
 
 def live(url: str, query: str = "", **options):

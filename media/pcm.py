@@ -8,7 +8,8 @@ class Resampler:
     """Takes float32 mono in pieces. It holds a few samples back until it is given None, which ends it."""
 
     def __init__(self, source_rate: int, target_rate: int) -> None:
-        self._rate, self._resampler = source_rate, av.AudioResampler("flt", "mono", target_rate)
+        # With more threads, it would keep a pool of them until the garbage collector came by.
+        self._rate, self._resampler = source_rate, av.AudioResampler("flt", "mono", target_rate, threads=1)
 
     def __call__(self, samples: np.ndarray | None) -> np.ndarray:
         frame = None

@@ -1,6 +1,8 @@
 """One client's work: a thread for what blocks, and an end that frees all of it."""
 
 import asyncio
+import ctypes
+import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +10,7 @@ from contextlib import ExitStack, closing
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
 class Departed(Exception):
@@ -34,8 +37,15 @@ class Job:
     async def close(self) -> None:
         self.stop.set()
         cleaned = self._worker.submit(self.cleanup.close)
+        self._worker.submit(_return_memory)
         self._worker.shutdown(wait=False)
         await asyncio.shield(asyncio.wrap_future(cleaned))
+
+
+def _return_memory() -> None:
+    """glibc keeps what each thread has freed, so the process would creep up to the sum of their peaks."""
+    if _TRIM:
+        _TRIM(0)
 
 
 async def first_of(*coroutines: Coroutine[Any, Any, None]) -> None:

@@ -76,8 +76,10 @@ class LiveSession:
                     await self._send({"type": "interrupted", "video": timeline.interrupt()})
             elif len(data) % 2:
                 raise HTTPException(422, "A message has an odd number of bytes; send whole 16-bit samples.")
-            elif data and not timeline.add(resampler(np.frombuffer(data, "<i2") / np.float32(2**15))):
-                await self._send({"type": "dropped", "seconds": len(data) / 2 / rate})
+            elif data:
+                samples = await asyncio.to_thread(resampler, np.frombuffer(data, "<i2") / np.float32(2**15))
+                if not timeline.add(samples):
+                    await self._send({"type": "dropped", "seconds": len(data) / 2 / rate})
 
     async def _send(self, item: bytes | Event) -> None:
         sending = self._socket.send_bytes(item) if isinstance(item, bytes) else self._socket.send_json(item)

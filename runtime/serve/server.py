@@ -15,7 +15,7 @@ from ...bundle.stages import FRAMES
 from ...engines.choose import EngineName
 from ...errors import InputError
 from ..demo import open_bundle
-from ..presets import choose_sampling
+from ..presets import choose_sampling, preset_names
 from ..renderer import Renderer
 from .app import create_app
 from .live import MESSAGE_BYTES
@@ -52,14 +52,15 @@ def serving(
     settings = settings or Settings()
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings))
+        opened = bundle.bundle if isinstance(bundle, Renderer) else open_bundle(bundle)
+        names = settings.presets or preset_names(opened)
+        presets = {name: choose_sampling(opened, name, steps=settings.steps) for name in names}
         if not isinstance(bundle, Renderer):
-            for preset in settings.presets or ("exact",):  # Refused before an engine is built.
-                choose_sampling(open_bundle(bundle), preset, steps=settings.steps)
             bundle = stack.enter_context(Renderer(bundle, engine, device, window))
-        if bundle.bundle.manifest.note:
-            _log.warning("%s", bundle.bundle.manifest.note)
+        if opened.manifest.note:
+            _log.warning("%s", opened.manifest.note)
         config = uvicorn.Config(
-            create_app(Service(bundle, settings), settings),
+            create_app(Service(bundle, presets, settings.limits), settings),
             lifespan="off",
             log_config=None,
             access_log=False,

@@ -12,13 +12,12 @@ from starlette.exceptions import HTTPException
 
 from ...bundle.speaker import Speaker
 from ...errors import BundleError, EngineError
-from ..presets import choose_sampling, preset_names
 from ..renderer import Renderer
 from ..sampler import Sampling
 from ..speech_route import FRAME_SAMPLES, LIVE_FRAMES, LOOK_AHEAD, open_route, speaks
 from .job import Departed, Job
 from .metrics import Metrics
-from .settings import Settings
+from .settings import Limits
 
 _log = logging.getLogger(__name__)
 _RETRY_SECONDS = 2
@@ -39,13 +38,9 @@ class Choice(BaseModel, extra="forbid"):
 class Service:
     """It loads and tries everything, so a bad bundle fails now and no client pays for a cold start."""
 
-    def __init__(self, renderer: Renderer, settings: Settings) -> None:
-        self.renderer, self.bundle, self.limits = renderer, renderer.bundle, settings.limits
-        self.metrics = Metrics()
-        self.presets = {
-            name: choose_sampling(self.bundle, name, steps=settings.steps)
-            for name in settings.presets or preset_names(self.bundle)
-        }
+    def __init__(self, renderer: Renderer, presets: dict[str, Sampling], limits: Limits) -> None:
+        self.renderer, self.bundle, self.limits = renderer, renderer.bundle, limits
+        self.presets, self.metrics = presets, Metrics()
         self.speakers = {name: self._opened(renderer.speaker(name)) for name in self.bundle.speaker_names()}
         for sampling in reversed(self.presets.values()):
             renderer.warm(sampling)

@@ -81,7 +81,7 @@ def open_upload(form: VideoForm, folder: Path, bundle: Bundle, speaker: Speaker,
     paths = {name: _save(upload, folder / name) for name in _FILES if (upload := getattr(form, name))}
     pose, motion, audio = map(paths.get, _FILES)
     inputs = read_inputs(pose, motion, audio, form.fps, form.canvas, 1, "0,0", form.shortest)
-    if audio and not form.shortest:  # Measuring it exactly means decoding all of it.
+    if audio:  # Measuring it exactly means decoding all of it.
         with open_container(audio, "audio") as container:
             _check_length((container.duration or 0) / av.time_base / _HEADER_ERROR, limits)
     clip = open_clip(bundle, inputs, speaker, form.seed)
