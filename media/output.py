@@ -19,6 +19,7 @@ from .fit import Size
 from .limits import check_fps
 from .partial import Partial
 from .png import save_png
+from .scene import Scene
 
 SUFFIXES = (*CONTAINERS, "")
 
@@ -35,12 +36,14 @@ def open_output(
     audio: Audio | None = None,
     inputs: Iterable[Path] = (),
     kept: Partial | None = None,
+    scene: Scene | None = None,
 ) -> Iterator[Callable[[np.ndarray], None]]:
     """Yield `write(frame)`, to be called `frames` times with uint8 RGB (H, W, 3).
 
     The frame is copied, so its buffer can be used again at once. `path` appears when the block ends
     without an error. `audio` is cut or padded to the picture's length; a folder has no sound.
     With `kept`, the frames are kept there as they come, and those that it has already count as written.
+    With `scene`, each is pasted into it, and the output has the scene's size.
     """
     check_fps(path, fps)
     with ExitStack() as stack:
@@ -52,10 +55,13 @@ def open_output(
         if not path.suffix:
             with writing(path):
                 draft.mkdir(exist_ok=True)
-            save, threads = partial(save_png, draft, path), _PNG_THREADS
+            save, threads = partial(save_png, draft, path, scene), _PNG_THREADS
         else:
             journal = kept.journal if kept else None
-            save, threads = stack.enter_context(open_encoder(draft, path, size, fps, audio, journal)), 1
+            save, threads = (
+                stack.enter_context(open_encoder(draft, path, size, fps, audio, journal, scene)),
+                1,
+            )
         lanes: list[Callable[[Callable[[], None]], None]]
         lanes = [stack.enter_context(behind(call, _BACKLOG // threads)) for _ in range(threads)]
         written = kept.frames if kept else 0

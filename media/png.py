@@ -9,12 +9,14 @@ import cv2
 import numpy as np
 
 from .destination import writing
+from .scene import Scene
 
 _END = b"IEND\xaeB`\x82"
 
 
-def save_png(draft: Path, path: Path, number: int, frame: np.ndarray) -> None:
+def save_png(draft: Path, path: Path, scene: Scene | None, number: int, frame: np.ndarray) -> None:
     """Write into the folder `draft`. Errors name `path`."""
+    frame = scene.paste(frame) if scene else frame
     _, data = cv2.imencode(".png", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
     with writing(path):
         _file(draft, number).write_bytes(data.data)

@@ -1,6 +1,6 @@
 """The source's whole frame, and generated pictures pasted back into it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -19,13 +19,14 @@ _EDGE = 0.04  # The soft edge, as a share of the box's short side.
 class Scene:
     background: np.ndarray  # uint8 RGB (H, W, 3).
     box: Box  # What the model's picture shows of it.
+    padding: Size = (0, 0)
 
     @classmethod
     def around(cls, background: np.ndarray, crop: Box, size: Size) -> Self:
         """For a model that sees `crop` fitted to `size`. The box is the nearest in whole pixels."""
-        corner = Fit(crop[2:], size).corner
-        x, y = np.floor(corner).astype(int).tolist()
-        width, height = np.maximum(1, np.round(crop[2:] - 2 * corner)).astype(int).tolist()
+        scale = Fit(crop[2:], size).scale
+        width, height = (max(1, round(side / scale)) for side in size)
+        x, y = (crop[2] - width) // 2, (crop[3] - height) // 2
         return cls(background, (crop[0] + x, crop[1] + y, width, height))
 
     def packed(self) -> dict[str, np.ndarray]:
@@ -41,7 +42,19 @@ class Scene:
 
     @property
     def size(self) -> Size:
-        return size_of(self.background)
+        width, height = size_of(self.background)
+        return width + self.padding[0], height + self.padding[1]
+
+    @property
+    def inner_sides(self) -> list[str]:
+        """The box's sides that have background beyond them."""
+        (x, y, width, height), (right, bottom) = self.box, size_of(self.background)
+        gaps = {"top": y, "bottom": bottom - y - height, "left": x, "right": right - x - width}
+        return [side for side, gap in gaps.items() if gap]
+
+    def padded_to_even(self) -> Self:
+        """With an odd last row or column repeated, as the H.264 that browsers play needs."""
+        return replace(self, padding=(self.size[0] % 2, self.size[1] % 2))
 
     def paste(self, picture: np.ndarray) -> np.ndarray:
         """A new whole frame. Only the soft edges are blended; the rest is copied."""
@@ -57,6 +70,8 @@ class Scene:
         inside[:] = fitted
         for strip, blend in blends:
             inside[strip] = blend
+        if any(self.padding):
+            return cv2.copyMakeBorder(frame, 0, self.padding[1], 0, self.padding[0], cv2.BORDER_REPLICATE)
         return frame
 
     @cached_property
@@ -66,21 +81,21 @@ class Scene:
         A side on the frame's border stays hard: nothing lies beyond it, and the still speaker would
         show through.
         """
-        x, y, width, height = self.box
+        width, height = self.box[2:]
         depth = max(1, round(_EDGE * min(width, height)))
         rise = ((np.arange(depth) + 0.5) / depth).astype(np.float32)
         rise = rise * rise * (3 - 2 * rise)
         down, across = np.ones(height, np.float32), np.ones(width, np.float32)
         near, far, whole = slice(depth), slice(-depth, None), slice(None)
         strips = []
-        for is_inner, weights, strip in (
-            (y > 0, down, (near, whole)),
-            (y + height < self.size[1], down[::-1], (far, whole)),
-            (x > 0, across, (whole, near)),
-            (x + width < self.size[0], across[::-1], (whole, far)),
-        ):
-            if is_inner:
-                weights[near] *= rise
-                strips.append(strip)
+        for side in self.inner_sides:
+            weights, strip = {
+                "top": (down, (near, whole)),
+                "bottom": (down[::-1], (far, whole)),
+                "left": (across, (whole, near)),
+                "right": (across[::-1], (whole, far)),
+            }[side]
+            weights[near] *= rise
+            strips.append(strip)
         shares = [np.outer(down[rows], across[columns]) for rows, columns in strips]
         return [(strip, share, 1 - share) for strip, share in zip(strips, shares, strict=True)]

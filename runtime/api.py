@@ -18,6 +18,7 @@ from .clip import Inputs, open_clip
 from .demo import open_bundle, waving
 from .job import describe_job
 from .part import Render, Time, choose_part, render_part
+from .paste_back import open_scene, watched
 from .poses import write_poses
 from .presets import check_sampling, choose_sampling
 from .renderer import Renderer
@@ -49,6 +50,7 @@ def run(
     engine: EngineName = "auto",
     device: str | None = None,
     window: int = FRAMES.most,
+    paste_back: bool = False,
     start: Time | None = None,
     end: Time | None = None,
     resume: bool = False,
@@ -59,6 +61,7 @@ def run(
     """Render to a video file or a folder, and return the frame count.
 
     To keep an engine warm, pass a `Renderer` as `bundle`; `engine`, `device` and `window` are then its own.
+    `paste_back` puts each picture back into the whole frame that the speaker was filmed in.
     `start` and `end` choose a part, and `resume` carries on from the frames that a stopped run kept.
     `ray` is the address of a cluster to render on, with one worker for each free GPU or `workers` of them.
     """
@@ -74,19 +77,24 @@ def run(
     else:
         opened = bundle if isinstance(bundle, Bundle) else open_bundle(bundle)
         person = opened.speaker(speaker)
+    scene = open_scene(opened, person) if paste_back else None
     check_window(window)
     check_sampling(opened, sampling)
     if ray is not None:
         render = _on_cluster(ray, opened, engine, device, window, workers)
     clip = open_clip(opened, inputs, person, sampling.seed)
     poses, size = clip.poses, opened.geometry.size
+    if scene:
+        poses = watched(poses, scene, size)
     part = choose_part(poses, start, end)
     audio = clip.audio and clip.audio.after(part.start / poses.fps)
     check_output(output, inputs.paths, SUFFIXES)
-    job = describe_job(opened, inputs, clip, sampling, window, part)
+    job = describe_job(opened, inputs, clip, sampling, window, part, paste_back)
     with ExitStack() as stack:
         kept = stack.enter_context(keep_progress(output, job, resume))
-        write = stack.enter_context(open_output(output, size, poses.fps, len(part), audio, kept=kept))
+        write = stack.enter_context(
+            open_output(output, size, poses.fps, len(part), audio, kept=kept, scene=scene)
+        )
         if opened.manifest.note:
             _log.warning("%s", opened.manifest.note)
         if left := part[kept.frames :]:

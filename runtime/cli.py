@@ -70,6 +70,9 @@ def run(
     zoom: Zoom = 1.0,
     shift: Shift = "0,0",
     shortest: Shortest = False,
+    paste_back: Annotated[
+        bool, Option("--paste-back", help="Put the picture back into the source's whole frame.")
+    ] = False,
     start: Annotated[str | None, Option(metavar="T", help="Begin here: seconds, or [H:]M:S.")] = None,
     end: Annotated[str | None, Option(metavar="T", help="Stop before this time.")] = None,
     resume: Annotated[bool, Option("--resume", help="Carry on from a stopped run of this command.")] = False,
@@ -91,6 +94,7 @@ def run(
         engine=engine,
         device=device,
         window=window,
+        paste_back=paste_back,
         start=start,
         end=end,
         resume=resume,

@@ -31,7 +31,7 @@ def bundle_key(manifest: Manifest) -> str:
 
 
 def describe_job(
-    bundle: Bundle, inputs: Inputs, clip: Clip, sampling: Sampling, window: int, part: range
+    bundle: Bundle, inputs: Inputs, clip: Clip, sampling: Sampling, window: int, part: range, paste_back: bool
 ) -> Job:
     """Files count by their content, so they may move. The engine, which changes only rounding, may too."""
     facts: dict[str, object] = {
@@ -46,6 +46,7 @@ def describe_job(
         "--zoom": float(inputs.zoom),
         "--shift": tuple(map(float, inputs.shift)),
         "--window": window,
+        "--paste-back": paste_back,
         "the clip's frame count": clip.poses.count,
         "the part": f"frames {part[0]} to {part[-1]}",
     }

@@ -1,0 +1,44 @@
+"""The cost of `--paste-back`: a 512² picture into a 1080² box of a 1920×1080 frame.
+
+Run `python -m benchmarks.paste_back`.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.host import FPS, SIZE, _gesture, _pictures
+from benchmarks.timing import timed
+from easygen.media.output import open_output
+from easygen.media.scene import Scene
+
+
+def measure(repeats: int = 3) -> dict:
+    """Milliseconds a frame."""
+    pictures = _pictures(_gesture(), np.random.default_rng(0))
+    scene = Scene(cv2.resize(pictures[0], (1920, 1080)), (420, 0, 1080, 1080))
+
+    def paste() -> None:
+        for picture in pictures:
+            scene.paste(picture)
+
+    def encode(into: Scene | None) -> None:
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            open_output(Path(scratch, "a.mp4"), SIZE, FPS, len(pictures), scene=into) as write,
+        ):
+            for picture in pictures:
+                write(picture)
+
+    jobs = {"encoded": lambda: encode(None), "pasted": paste, "pasted_and_encoded": lambda: encode(scene)}
+    return {
+        name: {figure: ms / len(pictures) for figure, ms in timed(job, repeats).items()}
+        for name, job in jobs.items()
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(), indent=1))
