@@ -120,6 +120,6 @@ def _decoded(path: Path, container: InputContainer) -> Iterator[av.AudioFrame]:
 def _resampled(frames: Iterable[av.AudioFrame], rate: int, layout: str) -> Iterator[av.AudioFrame]:
     """Interleaved float frames. Files that were joined can change their form part of the way through."""
     for _, run in groupby(frames, lambda frame: (frame.format.name, frame.layout.name, frame.rate)):
-        resampler = av.AudioResampler("flt", layout, rate)
+        resampler = av.AudioResampler("flt", layout, rate, threads=1)  # Or idle threads outlive it.
         for frame in chain(run, [None]):
             yield from resampler.resample(frame)
