@@ -9,6 +9,7 @@ from pydantic import BaseModel as Schema
 from pydantic import PositiveInt, ValidationError
 
 from ..errors import InputError
+from ..media.audio import Audio, open_audio
 from ..media.fit import Size, size_of
 from ..media.images import read_image, read_mask
 from ..motion.keypoints import BODY, COUNT, FACE
@@ -18,6 +19,7 @@ FACTS = "dataset.json"
 KEYPOINTS = "keypoints.npy"
 LATENTS = "latents.npy"
 CAMERA = "camera.pkl"
+SOURCE = "source.png"
 REFERENCE, FACE_MASK = "reference.png", "face_mask.png"
 
 Kind = Literal["frames", "skeletons", "masks"]
@@ -43,6 +45,17 @@ class Facts(Schema, frozen=True):
     vae: str  # A digest of the encoder that made the latents.
     smplx: str | None = None  # With it comes camera.pkl, a copy of the first SHOW clip.
 
+    @property
+    def shows_part(self) -> bool:
+        """Whether the pictures leave out some of the video's frame."""
+        (width, height), (wide, high) = self.video_size, self.size
+        return self.crop != (0, 0, width, height) or width * high != height * wide
+
+    @property
+    def speaker_files(self) -> list[str]:
+        """The files that a checkpoint takes over."""
+        return [REFERENCE, FACE_MASK, *[SOURCE] * self.shows_part, *[CAMERA] * bool(self.smplx)]
+
 
 def picture_path(folder: Path, kind: Kind, index: int) -> Path:
     return folder / kind / f"{index:06}.png"
@@ -54,6 +67,12 @@ def has_body(keypoints: np.ndarray) -> np.ndarray:
 
 def has_face(keypoints: np.ndarray) -> np.ndarray:
     return np.isfinite(keypoints[..., FACE, 0]).sum(axis=-1) >= 3
+
+
+def stretches(flags: np.ndarray, start: int = 0) -> list[range]:
+    """Each stretch of true values, counting from `start`."""
+    edges = start + np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return [range(first, stop) for first, stop in edges.reshape(-1, 2).tolist()]
 
 
 class Dataset:
@@ -86,6 +105,15 @@ class Dataset:
         if not len(self.training):
             raise _damaged(self.folder / KEYPOINTS)
 
+    def runs(self, span: range | None = None) -> list[range]:
+        """The unbroken stretches of `span` that show the speaker. Detection empties the frames at a cut."""
+        span = range(self.facts.count) if span is None else span
+        return stretches(has_body(self.keypoints[span.start : span.stop]), span.start)
+
+    def audio(self) -> Audio:
+        """The video's soundtrack."""
+        return open_audio((self.folder / self.facts.video).resolve())
+
     def frame(self, index: int) -> np.ndarray:
         """uint8 RGB (H, W, 3)."""
         return self._picture("frames", index)
@@ -101,9 +129,8 @@ class Dataset:
     def check_files(self) -> None:
         """Refuse now a folder that was copied in part."""
         kinds: tuple[Kind, ...] = ("frames", "skeletons", "masks")
-        names = [REFERENCE, FACE_MASK, *([CAMERA] if self.facts.smplx else [])]
         pictures = (picture_path(self.folder, k, i) for k in kinds for i in range(self.facts.count))
-        for paths in ((self.folder / name for name in names), pictures):
+        for paths in ((self.folder / name for name in self.facts.speaker_files), pictures):
             if missing := next((path for path in paths if not path.is_file()), None):
                 raise _damaged(missing)
 

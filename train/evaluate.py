@@ -61,7 +61,8 @@ def evaluate(
             f"{data} has pictures under the {MIN_SIDE} pixels that LPIPS needs; leave out --alexnet."
         )
     truth.check_files()
-    chosen = (range(truth.facts.count) if whole else truth.held_out)[:frames]
+    runs = _first(frames, truth.runs(None if whole else truth.held_out))
+    chosen = [index for run in runs for index in run]
     where = torch_device(find_device(device))
     scorer = Scorer(Lpips(Path(alexnet), where) if alexnet else None, Fvd(Path(i3d), where) if i3d else None)
     foreground = open_foreground(Path(masks), truth.facts, chosen) if masks else None
@@ -76,7 +77,9 @@ def evaluate(
             bar = stack.enter_context(
                 tqdm(total=len(chosen), unit="frame", disable=None if progress else True)
             )
-            for indices in windows(chosen, window, sampling):
+            for run, indices in ((run, part) for run in runs for part in windows(run, window, sampling)):
+                if indices[0] == run.start:
+                    scorer.cut()
                 skeletons, true = (np.stack([*map(read, indices)]) for read in (truth.skeleton, truth.frame))
                 found = np.stack([*render(skeletons)])
                 if foreground:
@@ -87,7 +90,7 @@ def evaluate(
                     write(row)
                 bar.update(len(indices))
         scores = scorer.scores()
-        settings = {"model": str(model), "speaker": speaker, "data": str(data), "first_frame": chosen.start}
+        settings = {"model": str(model), "speaker": speaker, "data": str(data), "first_frame": chosen[0]}
         settings |= {"masked": bool(masks), "window": window, **asdict(sampling)}
         title = f"Frames {chosen[0]} to {chosen[-1]}, {'foreground only' if masks else 'with background'}; "
         title += f"{sampling.steps} steps, windows of {window}, seed {sampling.seed}."
@@ -95,6 +98,15 @@ def evaluate(
             (draft / FIGURES).write_text(json.dumps(asdict(scores) | {"settings": settings}, indent=1) + "\n")
             (draft / TABLE).write_text(f"{title}\n\n{_table(scores, has_i3d=bool(i3d))}\n")
     return scores
+
+
+def _first(count: int | None, runs: list[range]) -> list[range]:
+    starts = itertools.accumulate(map(len, runs), initial=0)
+    return [
+        run[: count and count - start]
+        for run, start in zip(runs, starts, strict=False)
+        if not count or start < count
+    ]
 
 
 def _table(scores: Scores, has_i3d: bool) -> str:

@@ -1,7 +1,7 @@
 """Foreground masks of a data set's video, such as a matting network makes."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import cv2
@@ -16,19 +16,20 @@ from .dataset import Facts
 from .framing import Framing, same_shape
 
 
-def open_foreground(path: Path, facts: Facts, frames: range) -> Iterator[np.ndarray]:
+def open_foreground(path: Path, facts: Facts, frames: Sequence[int]) -> Iterator[np.ndarray]:
     """The masks of `frames`, framed as the pictures are: float32 (H, W), from 0 to 1.
 
     `path` is a video or a folder of images, with a mask for each of the video's frames from the first on.
     """
     if is_folder(path):
         names = list_frames(path, IMAGE_SUFFIXES)
-        count, whole = len(names), (read_mask(path / name) for name in names[frames.start : frames.stop])
+        count, whole = len(names), (read_mask(path / names[index]) for index in frames)
     else:
         video = open_video(path, facts.fps)
-        pictures = itertools.islice(video.frames(), frames.start, frames.stop)
+        wanted = set(frames)
+        pictures = (picture for index, picture in enumerate(video.frames()) if index in wanted)
         count, whole = video.count, (picture.mean(axis=2, dtype=np.float32) / 255 for picture in pictures)
-    if count < frames.stop:
+    if count <= frames[-1]:
         raise InputError(
             f"{path} has {count} masks, and frame {frames[-1]} needs one; give one for each video frame."
         )

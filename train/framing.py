@@ -5,9 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..media.fit import Fit, Size
+from ..motion.keypoints import FACE
 from .dataset import Box
 
 _ASPECT_SLACK = 0.02
+_SAMPLED = 5000  # Frames that a crop is chosen from.
+_STRAYS = 1  # Percent of them may reach out of it, on each side.
+_MARGIN = 0.08
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,26 @@ class Framing:
         zoom = self.fit.scale / Fit(self.video, self.size).scale
         x, y = (self.points(np.array(self.video) / 2) - np.array(self.size) / 2).round().astype(int)
         return ["--canvas", "{}x{}".format(*self.video), "--zoom", f"{zoom:.5g}", f"--shift={x},{y}"]
+
+
+def crop_around(keypoints: np.ndarray, shown: np.ndarray, video: Size, size: Size) -> Box:
+    """A box of `size`'s shape around the speaker in the frames `shown`, no smaller than `size` if it can be.
+
+    Where the frame is too small for that, the head comes before the lowest points.
+    """
+    poses = keypoints[shown[:: 1 + len(shown) // _SAMPLED]]
+    low, high = np.fmin.reduce(poses, axis=1), np.fmax.reduce(poses, axis=1)
+    brows, chin = np.fmin.reduce(poses[:, FACE, 1], axis=1), np.fmax.reduce(poses[:, FACE, 1], axis=1)
+    low[:, 1] = np.fmin(low[:, 1], brows - 0.7 * (chin - brows))  # No point marks the top of the head.
+    low, high = np.percentile(low, _STRAYS, axis=0), np.percentile(high, 100 - _STRAYS, axis=0)
+    margin = _MARGIN * (high - low).max()
+    low, high = np.maximum(low - margin, 0), np.minimum(high + margin, video)
+    scale = min(max(1, *((high - low) / size)), *(np.array(video) / size))
+    sides = np.maximum(1, (np.array(size) * scale).round())
+    corner = (low + high - sides) / 2
+    corner[1] = min(corner[1], low[1])
+    (x, y), (width, height) = corner.clip(0, video - sides).astype(int).tolist(), sides.astype(int).tolist()
+    return x, y, width, height
 
 
 def same_shape(one: Size, other: Size) -> bool:

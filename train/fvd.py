@@ -114,6 +114,9 @@ class Fvd:
                 self._distance.update(_clip(np.stack(frames)).to(self._distance.device), is_real)
             self.clips += 1
 
+    def cut(self) -> None:
+        self._waiting = []
+
     def result(self) -> float | None:
         """None with fewer than two clips, which have no covariance."""
         return max(0.0, float(self._distance.compute())) if self.clips > 1 else None

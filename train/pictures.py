@@ -10,7 +10,7 @@ from PIL import Image
 
 from ..media.fit import Size
 from ..motion.keypoints import FACE
-from .dataset import Dataset
+from .dataset import Dataset, has_body
 
 _BITS = 4  # Of a coordinate's fraction.
 _FAR = 100_000  # Pixels. Beyond this, OpenCV's integers would overflow.
@@ -53,7 +53,9 @@ def _tile(data: Dataset, index: int) -> np.ndarray:
     tile = (frame * 0.8 * (1 - cover) + skeleton * 0.8).clip(0, 255).astype(np.uint8)
     outlines, _ = cv2.findContours((mask > 0.5).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     cv2.drawContours(tile, outlines, -1, (255, 255, 0), 1)
-    role = " held out" if index in data.held_out else "" if index in data.training else " unused"
+    role = "" if index in data.training else " unused"
+    if index in data.held_out and has_body(data.keypoints[index]):
+        role = " held out"
     tile[:24] //= 2
     cv2.putText(tile, f"{index}{role}", (6, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (255, 255, 255))
     return tile

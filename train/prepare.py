@@ -18,18 +18,21 @@ from ..media.destination import reserve, writing
 from ..media.fit import Size
 from ..media.video import Video, open_video
 from ..motion.keypoints import COUNT
+from ..motion.openpose import write_clip
 from ..motion.skeleton import draw
 from . import dataset, defaults
 from .base import load_base, named_from, to_tensor, torch_device, vae_digest
 from .dataset import Box, Dataset, Facts, Kind, has_body, has_face, picture_path
-from .framing import Framing
+from .detection.source import Detect
+from .framing import Framing, crop_around
 from .pictures import contact_sheet, face_mask, save_picture
 from .sources import Source, Track
 from .split import MIN_FRAMES, novelty, split, typical_frame
 
-CONTACT_SHEET = "contact_sheet.png"
+CONTACT_SHEET, DETECTED = "contact_sheet.png", "keypoints.json"
 _SLACK = 2  # Frames by which decoders may disagree on a video's length.
 _ENCODED_AT_ONCE = 4
+_SCENE_FRAMES = 9
 
 _log = logging.getLogger(__name__)
 
@@ -37,7 +40,7 @@ _log = logging.getLogger(__name__)
 def prepare(
     video: Path | str,
     output: Path | str,
-    source: Source,
+    source: Source | None = None,
     *,
     size: Size = defaults.SIZE,
     crop: Box | None = None,
@@ -49,28 +52,41 @@ def prepare(
     device: str | None = None,
     progress: bool = False,
 ) -> Dataset:
-    """Write a new data set. `fps` is the rate at which the keypoints were made, if not the video's own."""
+    """Write a new data set. With no `source`, the keypoints are detected, and `crop` defaults to their box.
+
+    `fps` is the rate at which the keypoints were made or are to be found, if not the video's own.
+    """
     folder, where, film = Path(output), torch_device(find_device(device)), open_video(Path(video), fps)
     framing = _framing(film, crop, size)
-    track = source.open(film)
+    track = (source or Detect(progress)).open(film)
     if fps is None and track.fps and abs(track.count - film.count) > _SLACK:
         film = open_video(film.path, track.fps)
     count = _common_length(film, track, shortest)
-    training, held_out = split(count, film.fps)
 
     with reserve(folder, [film.path, *track.inputs], ("", folder.suffix.lower())) as draft, writing(folder):
         draft.mkdir()
+        vae = _vae(str(base), str(controlnet), size)
         keypoints = np.lib.format.open_memmap(draft / dataset.KEYPOINTS, "w+", np.float32, (count, COUNT, 2))
         for index, points in zip(range(count), track.keypoints(), strict=False):
-            keypoints[index] = framing.points(points)
+            keypoints[index] = points
+        shown = np.flatnonzero(has_body(keypoints))
+        if len(shown) < MIN_FRAMES:
+            raise InputError(
+                f"{track.name} has the speaker in {len(shown)} frames; give {MIN_FRAMES} or more."
+            )
+        if track.is_detected:
+            write_clip(draft / DETECTED, keypoints, film.size)
+            framing = _framing(film, crop or crop_around(keypoints, shown, film.size, size), size)
+        for index in range(count):
+            keypoints[index] = framing.points(keypoints[index])
         keypoints.flush()
+        training, held_out = split(shown, count, film.fps)
         usable = _usable(keypoints, training, held_out, size, track)
         reference = typical_frame(keypoints, usable) if reference_frame is None else reference_frame
         if reference not in usable:
             raise InputError(
                 f"--reference-frame is {reference}; give one from 0 to {training[-1]} that shows the speaker."
             )
-        vae = _vae(str(base), str(controlnet), size)
         facts = Facts(
             video=named_from(folder, film.path),
             video_size=film.size,
@@ -86,7 +102,7 @@ def prepare(
             vae=vae_digest(vae),
             smplx=named_from(folder, track.camera[0]) if track.camera else None,
         )
-        _write_frames(draft, film, framing, keypoints, reference, vae.to(where), progress)
+        _write_frames(draft, film, facts, keypoints, usable, vae.to(where), progress)
         if track.camera:
             shutil.copyfile(track.camera[1], draft / dataset.CAMERA)
         (draft / dataset.FACTS).write_text(facts.model_dump_json(indent=1), "utf-8")
@@ -130,7 +146,7 @@ def _usable(keypoints: np.ndarray, training: range, held_out: range, size: Size,
             "give a --crop around the speaker."
         )
     if len(usable) < len(training):
-        _log.warning("%d frames with nobody in them are left out of training.", len(training) - len(usable))
+        _log.warning("%d frames without the speaker are left out of training.", len(training) - len(usable))
     if not has_face(keypoints)[usable].any():
         _log.warning("%s has no face points, so the face gains will not learn.", track.name)
     nearest, following = novelty(keypoints, training, held_out)
@@ -156,17 +172,22 @@ def _vae(base: str, controlnet: str, size: Size) -> AutoencoderKL:
 def _write_frames(
     folder: Path,
     video: Video,
-    framing: Framing,
+    facts: Facts,
     keypoints: np.ndarray,
-    reference: int,
+    usable: np.ndarray,
     vae: AutoencoderKL,
     progress: bool,
 ) -> None:
-    count, size, fit = len(keypoints), framing.size, framing.fit
+    framing = Framing(facts.video_size, facts.crop, facts.size)
+    count, size, fit = facts.count, facts.size, framing.fit
+    in_scene = {part[0] for part in np.array_split(usable, min(_SCENE_FRAMES, len(usable)))}
+    scene: list[np.ndarray] = []
 
     def saved(index: int, whole: np.ndarray) -> np.ndarray:
         cut, points = framing.cut(whole), keypoints[index]
-        if index == reference:  # At the video's own scale, which keypoint JSON with no canvas is read in.
+        if facts.shows_part and index in in_scene:
+            scene.append(whole)
+        if index == facts.reference:  # At the video's scale, in which JSON with no canvas is read.
             save_picture(folder / dataset.REFERENCE, cut)
             save_picture(folder / dataset.FACE_MASK, face_mask(points / fit.scale + fit.corner, fit.source))
         pictures: dict[Kind, np.ndarray] = {
@@ -191,3 +212,5 @@ def _write_frames(
                 header = np.lib.format.header_data_from_array_1_0(np.ascontiguousarray(latents))
                 np.lib.format.write_array_header_1_0(file, header | {"shape": (count, *latents.shape[1:])})
             file.write(latents.tobytes())
+    if scene:  # The median, so that no arm stays frozen outside the crop.
+        save_picture(folder / dataset.SOURCE, np.sort(scene, axis=0)[len(scene) // 2])

@@ -21,7 +21,8 @@ def sample_sheet(frozen: Frozen, learner: Learner, data: Dataset, accelerator: A
     """Rows of skeletons, true frames and generated frames. Each frame is denoised by itself."""
     base, device, reference = frozen.model, accelerator.device, data.facts.reference
     prompt = base.prompt.to(device)
-    indices = np.unique(np.linspace(data.held_out[0], data.held_out[-1], _FRAMES).astype(int)).tolist()
+    shown = [index for run in data.runs(data.held_out) for index in run]
+    indices = sorted({shown[place] for place in np.linspace(0, len(shown) - 1, _FRAMES).astype(int)})
     skeletons = [data.skeleton(index) for index in indices]
     poses = to_tensor(np.stack(skeletons)).to(device)
     sampler = copy.deepcopy(frozen.scheduler)

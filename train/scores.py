@@ -41,6 +41,12 @@ class Scorer:
         if self._fvd:
             self._fvd.add(found, true)
 
+    def cut(self) -> None:
+        """The next window does not follow the last."""
+        self._last = None
+        if self._fvd:
+            self._fvd.cut()
+
     def scores(self) -> Scores:
         means = {name: float(total / count) for name, (total, count) in self._sums.items() if count}
         return Scores(

@@ -30,6 +30,7 @@ class Track:
     keypoints: Callable[[], Iterator[np.ndarray]]  # float32 (137, 2), in the video's pixels.
     fps: Fraction | None = None  # The rate that this source resamples a video to, if it does.
     camera: tuple[Path, Path] | None = None  # The body model and the clip that export needs.
+    is_detected: bool = False  # Then `prepare` keeps the points as JSON, and picks the crop.
 
 
 class Source(Protocol):

@@ -126,9 +126,9 @@ def _write_checkpoint(folder: Path, learner: Learner, data: Dataset, entries: di
     learner.reference_net.save_pretrained(folder / "reference_net")
     gains = {path: gain.detach().cpu().clone() for path, gain in learner.gains().items()}
     save_file(gains, folder / "face_gain.safetensors")
-    for name in (dataset.REFERENCE, dataset.FACE_MASK, *([dataset.CAMERA] if data.facts.smplx else [])):
+    for name in data.facts.speaker_files:
         shutil.copyfile(data.folder / name, folder / name)
     settings: dict[str, Any] = {"format": FORMAT, **entries, "width": data.size[0], "height": data.size[1]}
-    if data.facts.crop != (0, 0, *data.facts.video_size):
+    if data.facts.shows_part:
         settings["crop"] = data.facts.crop
     (folder / "easygen.json").write_text(json.dumps(settings, indent=1), "utf-8")

@@ -11,13 +11,15 @@ _SAMPLED = 1000  # Frames that a median pose is taken from.
 _PROBES = 16
 
 
-def split(count: int, fps: Fraction) -> tuple[range, range]:
-    """The last tenth is held out in one piece, since frames drawn at random are near-copies of others.
+def split(shown: np.ndarray, count: int, fps: Fraction) -> tuple[range, range]:
+    """The last tenth of the frames `shown`, which have the speaker in them, is held out in one piece.
 
-    The second before it, or a twentieth of the video if that is less, is in neither part.
+    Frames drawn at random would be near-copies of others. The second before it, or a twentieth of the frames
+    if that is less, is in neither part.
     """
-    start = count - max(2, round(count / 10))
-    return range(start - max(1, min(round(fps), count // 20))), range(start, count)
+    start = len(shown) - max(2, round(len(shown) / 10))
+    gap = max(1, min(round(fps), len(shown) // 20))
+    return range(shown[start - gap]), range(shown[start], count)
 
 
 def usable_references(keypoints: np.ndarray, frames: np.ndarray) -> np.ndarray:

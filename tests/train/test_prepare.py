@@ -70,12 +70,13 @@ def test_the_printed_options_put_the_videos_keypoints_where_training_had_them(st
 
 
 def test_held_out_frames_are_one_piece_that_no_training_frame_touches(studio):
-    assert split(5000, Fraction(30)) == (range(4470), range(4500, 5000))
+    assert split(np.arange(5000), 5000, Fraction(30)) == (range(4470), range(4500, 5000))
+    assert split(np.arange(5000), 9000, Fraction(30)) == (range(4470), range(4500, 9000))  # Long credits.
     for count in range(10, 400):
-        training, held_out = split(count, Fraction(25))
+        training, held_out = split(np.arange(count), count, Fraction(25))
         assert 0 < training.stop < held_out.start and held_out.stop == count
         assert abs(len(held_out) - count / 10) <= 1
-    assert studio.data.training.tolist() == [i for i in range(51) if i != 5]  # Nobody is in frame 5.
+    assert studio.data.training.tolist() == [i for i in range(52) if i != 5]  # Nobody is in frame 5.
 
 
 def test_footage_that_repeats_itself_is_pointed_out(studio, train, tmp_path, caplog):
@@ -118,7 +119,7 @@ def test_show_clips_line_up_with_the_exported_camera(studio, train, tmp_path):
         (["--fps", "15"], "has 30 frames at 15 fps"),
         (["--size", "36x32"], "multiples of 8"),
         (["--canvas", "100x100"], "another shape"),
-        (["--reference-frame", "57"], "from 0 to 50"),
+        (["--reference-frame", "57"], "from 0 to 51"),
         (["--show", "a.pkl"], "one source"),
     ],
 )

@@ -27,7 +27,9 @@ def prepare(
     size: Annotated[str, Option(metavar="WxH", help="The model's pictures.")] = "{}x{}".format(
         *defaults.SIZE
     ),
-    crop: Annotated[str | None, Option(metavar="X,Y,W,H", help="Default: the middle of the frame.")] = None,
+    crop: Annotated[
+        str | None, Option(metavar="X,Y,W,H", help="Default: around a detected speaker, or the whole frame.")
+    ] = None,
     base: Annotated[str, Option(help="A diffusers pipeline: a hub id or a folder.")] = defaults.BASE,
     controlnet: Annotated[str, Option(help="Its OpenPose ControlNet.")] = defaults.CONTROLNET,
     fps: Annotated[str | None, Option(metavar="R", help="The keypoints' rate, if not the video's.")] = None,
@@ -36,9 +38,9 @@ def prepare(
     reference_frame: Annotated[int | None, Option(help="Default: one near the median pose.")] = None,
     device: Device = None,
 ) -> None:
-    """Turn a video and its keypoints into a data set."""
-    if bool(pose) == bool(show):
-        raise InputError(f"{video} needs keypoints from one source; give --pose JSON, or --show and --smplx.")
+    """Turn a video into a data set. Without --pose or --show, it finds the keypoints itself."""
+    if pose and show:
+        raise InputError(f"{video} takes keypoints from one source; give --pose or --show, or neither.")
     if bool(show) != bool(smplx):
         raise InputError("SHOW's fits need their body model; give --show and --smplx together.")
     if more_clips and len(show or ()) != 1:
@@ -58,7 +60,7 @@ def prepare(
     with libraries():
         from .. import prepare as api
         from ..sources import OpenPose, Show, Source
-    source: Source = OpenPose(pose, sheet) if pose else Show(clips, smplx or Path())
+    source: Source | None = OpenPose(pose, sheet) if pose else Show(clips, smplx) if smplx else None
     data = api.prepare(
         video,
         output,
@@ -73,7 +75,8 @@ def prepare(
         device=device,
         progress=True,
     )
-    echo(f"Wrote {output}: {len(data.training)} frames to train on, {len(data.held_out)} held out.")
+    held_out, kept = sum(map(len, data.runs(data.held_out))), ",".join(map(str, data.facts.crop))
+    echo(f"Wrote {output}: crop {kept}, {len(data.training)} frames to train on, {held_out} held out.")
     echo(f"Check that the skeletons lie on the speaker in {output / api.CONTACT_SHEET}")
 
 

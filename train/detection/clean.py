@@ -1,0 +1,50 @@
+"""Fills short gaps in one shot's keypoints and smooths them, in place and a point at a time."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from ...motion.keypoints import BODY, FACE, LEFT_HAND, OPENPOSE_FACE, RIGHT_HAND
+from ..dataset import stretches
+
+MAX_GAP = 0.25  # Seconds.
+WRISTS = ((7, LEFT_HAND), (4, RIGHT_HAND))
+_NOSE = 0
+_BODY_REACH, _DETAIL_REACH = 0.12, 0.07  # Seconds to each side that smoothing looks.
+_LIPS = OPENPOSE_FACE[48:68]
+_BRIDGE = OPENPOSE_FACE[27]
+
+
+def clean(shot: np.ndarray, fps: Fraction) -> None:
+    """shot: (frames, 137, 2). Nothing lags, and the lips keep their own movement."""
+    longest = round(MAX_GAP * fps)
+    body, detail = (max(2, round(seconds * fps)) for seconds in (_BODY_REACH, _DETAIL_REACH))
+    for point in np.r_[BODY]:
+        shot[:, point] = filled(shot[:, point], longest)
+    for anchor, part in ((_NOSE, FACE), *WRISTS):  # In a gap, a part moves with its joint, if that was seen.
+        for point in np.r_[part]:
+            carried = filled(shot[:, point] - shot[:, anchor], longest) + shot[:, anchor]
+            shot[:, point] = filled(np.where(np.isnan(shot[:, point]), carried, shot[:, point]), longest)
+    for wrist, hand in WRISTS:  # The hand's own network places it better.
+        shot[:, wrist] = np.where(np.isnan(shot[:, hand.start]), shot[:, wrist], shot[:, hand.start])
+    steadying = smoothed(shot[:, _BRIDGE], detail) - shot[:, _BRIDGE]
+    for point in range(shot.shape[1]):
+        reach = body if point < BODY.stop and point not in dict(WRISTS) else detail
+        shot[:, point] = shot[:, point] + steadying if point in _LIPS else smoothed(shot[:, point], reach)
+
+
+def filled(path: np.ndarray, longest: int) -> np.ndarray:
+    """(frames, 2), with inner gaps of up to `longest` frames bridged by straight lines."""
+    path = np.array(path)
+    for gap in stretches(np.isnan(path[:, 0])):
+        if gap.start and gap.stop < len(path) and len(gap) <= longest:
+            path[gap.start : gap.stop] = np.linspace(path[gap.start - 1], path[gap.stop], len(gap) + 2)[1:-1]
+    return path
+
+
+def smoothed(path: np.ndarray, reach: int) -> np.ndarray:
+    """A parabola through each frame's neighbours (Savitzky–Golay). Beside a gap or an end, nothing changes."""
+    weights = np.linalg.pinv(np.vander(np.arange(-reach, reach + 1), 3))[-1]
+    padded = np.pad(path, [(reach, reach), (0, 0)], constant_values=np.nan)
+    result = np.lib.stride_tricks.sliding_window_view(padded, len(weights), axis=0) @ weights
+    return np.where(np.isnan(result), path, result)
