@@ -2,13 +2,14 @@
 
 import torch
 import torch.nn.functional as F
-from diffusers import AutoencoderKL
+from diffusers import AutoencoderKL, AutoencoderTiny
 from torch import Tensor
 
 from .corpus import SIZE
 from .descent import damp_branches, descend
 
 _CHANNELS = (16, 16, 32)
+_FAST_CHANNELS = 16
 _CROP, _CROPS = 48, 8
 _WHOLE = 0.15  # The last share of the steps sees whole pictures, since GroupNorm looks at all that it gets.
 _KL = 1.5e-4
@@ -50,3 +51,25 @@ def train_autoencoder(pictures: Tensor, steps: int) -> AutoencoderKL:
 
     descend(vae.parameters(), loss, steps, rate=5e-3)
     return vae.eval().requires_grad_(False)
+
+
+def train_fast_decoder(vae: AutoencoderKL, pictures: Tensor, steps: int) -> AutoencoderTiny:
+    """A decoder of `vae`'s latents in TAESD's layout. Its encoder is never used, and stays untrained."""
+    torch.manual_seed(0)
+    widths, depths = (_FAST_CHANNELS,) * len(_CHANNELS), (2, 1, 0)
+    tiny = AutoencoderTiny(
+        encoder_block_types=["DownEncoderBlock2D"] * len(widths),
+        decoder_block_types=["UpDecoderBlock2D"] * len(widths),
+        encoder_block_out_channels=widths,
+        decoder_block_out_channels=widths,
+        num_encoder_blocks=(0,) * len(widths),
+        num_decoder_blocks=depths,
+    ).to(memory_format=torch.channels_last)
+    latents = torch.cat([vae.encode(as_input(batch)).latent_dist.mean for batch in pictures.split(16)])
+
+    def loss(_: int) -> Tensor:
+        chosen = torch.randint(len(pictures), (2,))
+        return F.mse_loss(tiny.decode(latents[chosen]).sample, as_input(pictures[chosen]))
+
+    descend(tiny.decoder.parameters(), loss, steps, rate=5e-3)
+    return tiny

@@ -28,6 +28,8 @@ class Presenter:
     collar: Colour
     wall: Colour
     long_hair: bool
+    sleeves: Colour | None = None  # If not the shirt's.
+    floor: Colour | None = None  # What the wall fades to, if not its own shadow.
 
     @classmethod
     def seeded(cls, seed: int) -> Self:
@@ -59,8 +61,8 @@ class Presenter:
 
     @cached_property
     def _backdrop(self) -> np.ndarray:
-        light = np.linspace(1, 0.8, SIDE)[:, None, None]
-        return np.broadcast_to(light * self.wall, (SIDE, SIDE, 3)).astype(np.uint8)
+        rows = np.linspace(self.wall, self.floor or 0.8 * np.array(self.wall), SIDE)
+        return np.broadcast_to(rows[:, None], (SIDE, SIDE, 3)).astype(np.uint8, order="C")
 
     def _trunk(self, canvas: Canvas, points: np.ndarray, metre: float) -> None:
         neck, hip, down = points[_NECK], points[_HIP], _unit(points[_HIP] - points[_NECK]) * metre
@@ -101,10 +103,10 @@ class Presenter:
 
     def _arm(self, canvas: Canvas, joints: np.ndarray, hand: np.ndarray, metre: float) -> None:
         shoulder, elbow, wrist = joints
-        shirt, skin = np.array(self.shirt), np.array(self.skin)
+        sleeve, skin = np.array(self.sleeves or self.shirt), np.array(self.skin)
         shoulder = shoulder + 0.15 * (elbow - shoulder)
-        canvas.capsule(shoulder, elbow, (0.064 * metre, 0.052 * metre), shirt)
-        canvas.capsule(elbow, wrist + 0.12 * (elbow - wrist), (0.052 * metre, 0.042 * metre), shirt)
+        canvas.capsule(shoulder, elbow, (0.064 * metre, 0.052 * metre), sleeve)
+        canvas.capsule(elbow, wrist + 0.12 * (elbow - wrist), (0.052 * metre, 0.042 * metre), sleeve)
         for finger in hand[1:].reshape(5, 4, 3):
             canvas.capsule(wrist, finger[0], (0.036 * metre, 0.025 * metre), skin)
             for start, end in itertools.pairwise(finger):

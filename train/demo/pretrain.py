@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 
 from ...export.seeded import save_base, text_encoder
 from ...model.base import BaseModel
-from .autoencoder import as_input, train_autoencoder
+from .autoencoder import as_input, train_autoencoder, train_fast_decoder
 from .denoiser import PROMPT, demo_scheduler, new_networks, train_denoiser
 
 _SNAPSHOT_EVERY = 200
@@ -16,6 +16,11 @@ _SNAPSHOT_EVERY = 200
 
 def pretrain_vae(folder: Path, corpus: Path, steps: int) -> None:
     train_autoencoder(load_file(corpus)["pictures"].flatten(0, 1), steps).save_pretrained(folder)
+
+
+def pretrain_fast_decoder(folder: Path, corpus: Path, vae_folder: Path, steps: int) -> None:
+    vae = AutoencoderKL.from_pretrained(vae_folder).requires_grad_(False)
+    train_fast_decoder(vae, load_file(corpus)["pictures"][:, 0], steps).save_pretrained(folder)
 
 
 def pretrain_base(folder: Path, corpus: Path, vae_folder: Path, steps: int) -> None:

@@ -1,0 +1,96 @@
+"""The paper's ablations on the demo: `python -m benchmarks.ablations WORK`, after the demo's rebuild there."""
+
+import itertools
+import json
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+from easygen.engines.base import Wiring
+from easygen.media.fit import Fit
+from easygen.media.video import open_video
+from easygen.motion.keypoints import OPENPOSE_FACE
+from easygen.motion.skeleton import draw
+from easygen.runtime.sampler import Sampling
+from easygen.train.dataset import Dataset
+from easygen.train.demo.speakers import CAST, fine_tune
+from easygen.train.deployed import open_pipeline
+from easygen.train.metrics import flicker, psnr, ssim
+
+from . import mouth
+
+FRAMES, WINDOW = 64, 16
+_ZOOM_CROP = 24, 0, 208  # Left, top and side in the footage: 1.23 times closer.
+
+
+def held_out(data):
+    chosen = data.held_out[:FRAMES]
+    return np.array(data.keypoints[chosen.start : chosen.stop]), np.stack([data.frame(i) for i in chosen])
+
+
+def zoomed(data, footage):
+    left, top, side = _ZOOM_CROP
+    fit, start = Fit((side, side), data.size), data.held_out.start
+    frames = itertools.islice(open_video(footage).frames(), start, start + FRAMES)
+    in_footage = held_out(data)[0] * data.facts.video_size[0] / data.size[0]
+    return fit.points(in_footage - (left, top)), np.stack(
+        [fit.image(frame[top : top + side, left : left + side]) for frame in frames]
+    )
+
+
+def score(checkpoint, points, true, window=WINDOW, noise="frame", fresh=False):
+    size, found = true.shape[2:0:-1], []
+    for index, start in enumerate(range(0, FRAMES, WINDOW)):
+        skeletons = np.stack([draw(frame, size) for frame in points[start : start + WINDOW]])
+        with open_pipeline(checkpoint, size, Sampling(seed=index * fresh, noise=noise), window) as render:
+            for part in np.split(skeletons, WINDOW // window):
+                found += render(part)
+    found = np.stack(found)
+    marks = points[:, OPENPOSE_FACE[:68]].reshape(-1, 2)
+    (left, top), (right, bottom) = marks.min(axis=0).astype(int), marks.max(axis=0).astype(int)
+    face = np.s_[:, max(top, 0) : bottom, left:right]
+    return {
+        "psnr": psnr(found, true),
+        "face_psnr": psnr(found[face], true[face]),
+        "ssim": ssim(found, true),
+        **{f"flicker_{where}": value for where, value in flicker(found, true, WINDOW)._asdict().items()},
+        "mouth": mouth.correlation(found, points),
+    }
+
+
+def without_bias():
+    upload = Wiring.upload
+    return mock.patch.object(
+        Wiring, "upload", lambda self, name, values: upload(self, name, 0 if name == "bias" else values)
+    )
+
+
+def rows(work):
+    def variant(name, label, *options):
+        checkpoint = work / "ablations" / f"{name}-{label}"
+        if not checkpoint.exists():
+            fine_tune(work / "data" / name, checkpoint, *options)
+        return checkpoint
+
+    for name in reversed(CAST):
+        data, tuned = Dataset(work / "data" / name), work / "speakers" / name
+        truth = held_out(data)
+        yield f"{name}: untuned", score(variant(name, "untuned", "--steps", 0), *truth)
+        yield f"{name}: tuned", score(tuned, *truth)
+    yield "per-frame attention", score(tuned, *truth, window=1)
+    yield "fresh noise for each window", score(tuned, *truth, fresh=True)
+    yield "noise shared by place in the window", score(tuned, *truth, noise="window")
+    yield "fresh noise for each frame", score(tuned, *truth, noise="window", fresh=True)
+    with without_bias():
+        yield "no ln f bias", score(tuned, *truth)
+    yield "zoomed camera", score(tuned, *zoomed(data, work / "footage" / name / "talk.mp4"))
+    yield "no face gain", score(variant(name, "no-gain", "--no-face-gain"), *truth)
+
+
+if __name__ == "__main__":
+    for label, figures in rows(Path(sys.argv[1])):
+        print(
+            json.dumps({"row": label} | {key: round(value, 3) for key, value in figures.items()}), flush=True
+        )
