@@ -1,4 +1,4 @@
-"""The paper's ablations on the demo: `python -m benchmarks.ablations WORK`, after the demo's rebuild there."""
+"""The paper's ablations on the demo: `python -m benchmarks.ablations WORK`, after its rebuild there."""
 
 import itertools
 import json

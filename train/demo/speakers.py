@@ -16,7 +16,7 @@ from .studio import Studio, write_clip
 from .voice import ramble
 from .voice_room import write_wav
 
-# Like real speakers, they have traits that no presenter of the corpus has: a waistcoat, a wall of two colours.
+# Like real speakers, they have traits that the corpus lacks: a waistcoat, and a wall of two colours.
 CAST = {
     "mira": Presenter(
         skin=(226, 172, 136),
