@@ -120,7 +120,7 @@ def _train(
     optimizer = torch.optim.Adam(weights, stage.learning_rate, betas=(0.9, 0.99), fused=True)
     descent = Descent(accelerator, loss, optimizer, lambda module, x: module(x), stage.rate_factor, seed)
     run.train(descent, batch, progress=progress)
-    accelerator.free_memory()
+    optimizer.state.clear()  # The accelerator would keep its moments through the later stages.
 
 
 def _identity(recipe: Recipe, seed: int) -> dict[str, Any]:

@@ -57,9 +57,9 @@ REAL = Recipe(
     WAV2VEC2,
 )
 SMALL = Recipe(
-    Stage(3500, 2, 2e-3),
-    Stage(1500, 12, 4e-3),
-    Stage(1200, 12, 4e-3),
+    Stage(2400, 2, 2e-3),
+    Stage(800, 12, 4e-3),
+    Stage(700, 12, 4e-3),
     (
         FaceSizes(CHANNELS, 64, 128, 1, position_kernel=8, position_groups=4, trunk=64, jaw=48, identity=4),
         BodySizes(codes=128, code_width=16, vq=128, audio=48, pixel=48, pixel_layers=4, pixel_head=96),
