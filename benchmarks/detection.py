@@ -3,6 +3,7 @@
 It reports coverage and speed, and whether a rotated and a variable-rate copy give the same points.
 """
 
+import itertools
 import json
 import os
 import sys
@@ -21,8 +22,11 @@ from easygen.train.detection.environment import detector_python
 from easygen.train.detection.source import Coverage, find_points
 
 
-def write_copy(video: Video, path: Path, *, rotated: bool = False, uneven: bool = False) -> Video:
+def write_copy(
+    video: Video, path: Path, *, rotated: bool = False, uneven: bool = False, frames: range | None = None
+) -> Video:
     """Without loss. `uneven` shifts timestamps by up to 0.3 frames, and adds a frame after every tenth."""
+    frames = frames or range(video.count)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264rgb", video.fps, {"crf": "0", "preset": "ultrafast"})
         stream.width, stream.height = video.size[::-1] if rotated else video.size
@@ -30,7 +34,7 @@ def write_copy(video: Video, path: Path, *, rotated: bool = False, uneven: bool 
         if rotated:
             stream.set_display_rotation(-90)
         random = np.random.default_rng(0)
-        for index, picture in enumerate(video.frames()):
+        for index, picture in enumerate(itertools.islice(video.frames(), frames.start, frames.stop)):
             ticks = [index + (random.uniform(-0.3, 0) if uneven and index else 0)]
             ticks += [index + 0.3] * (uneven and index % 10 == 5)
             for tick in ticks:

@@ -77,8 +77,9 @@ def evaluate(
             bar = stack.enter_context(
                 tqdm(total=len(chosen), unit="frame", disable=None if progress else True)
             )
-            for run, indices in ((run, part) for run in runs for part in windows(run, window, sampling)):
-                if indices[0] == run.start:
+            starts = {run.start for run in runs}
+            for indices in (part for run in runs for part in windows(run, window, sampling)):
+                if indices[0] in starts:
                     scorer.cut()
                 skeletons, true = (np.stack([*map(read, indices)]) for read in (truth.skeleton, truth.frame))
                 found = np.stack([*render(skeletons)])

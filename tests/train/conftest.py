@@ -1,6 +1,7 @@
 """A tiny base model, and footage in which a red disc follows the right wrist and a green one the face."""
 
 import json
+import sys
 from fractions import Fraction
 from types import SimpleNamespace
 
@@ -35,9 +36,9 @@ def picture(points):
     return frame
 
 
-def write_footage(folder, poses, fps=30):
+def write_footage(folder, poses, fps=30, audio=None):
     """The JSON names no canvas."""
-    with open_output(folder / "video.mp4", VIDEO, Fraction(fps), len(poses)) as write:
+    with open_output(folder / "video.mp4", VIDEO, Fraction(fps), len(poses), audio) as write:
         for points in poses:
             write(picture(np.nan_to_num(points, nan=-99)))
     records = [{"people": format_frame(points, VIDEO)["people"]} for points in poses]
@@ -63,6 +64,36 @@ def studio(tmp_path_factory):
         pose=pose,
         write_footage=write_footage,
     )
+
+
+# Speaks the worker's protocol. It hangs a figure on the green disc, and a right hand on the red one.
+STAND_IN = """
+import sys
+import numpy as np
+
+width, height = map(int, sys.argv[-2:])
+shape = np.random.default_rng(0).uniform(-0.06, 0.06, (553, 2))
+shape[[11, 12, 13, 14, 15]] = (0.1, 0.17), (-0.1, 0.17), (0.15, 0.3), (-0.15, 0.3), (0.15, 0.45)
+shape[[16, 532]] = 0
+while data := sys.stdin.buffer.read(width * height * 3):
+    frame = np.frombuffer(data, np.uint8).reshape(height, width, 3)
+    rows = np.full((553, 3), np.nan, np.float32)
+    for channel, part in ((1, np.r_[:16, 33:511]), (0, np.r_[16, 532:553])):
+        if len(disc := np.argwhere(frame[..., channel] > 150)):
+            rows[part, :2], rows[part, 2] = (disc.mean(axis=0)[::-1] + 0.5) / (width, height) + shape[part], 1
+    sys.stdout.buffer.write(rows.tobytes())
+    sys.stdout.flush()
+"""
+
+
+@pytest.fixture
+def stand_in_detector(tmp_path_factory, monkeypatch):
+    """Takes MediaPipe's place, since that would find no person in our discs."""
+    script = tmp_path_factory.mktemp("detector") / "python"
+    script.write_text(f"#!{sys.executable}{STAND_IN}")
+    script.chmod(0o755)
+    monkeypatch.setenv("EASYGEN_DETECTOR_PYTHON", str(script))
+    return script
 
 
 @pytest.fixture(scope="session")

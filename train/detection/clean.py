@@ -43,7 +43,7 @@ def filled(path: np.ndarray, longest: int) -> np.ndarray:
 
 
 def smoothed(path: np.ndarray, reach: int) -> np.ndarray:
-    """A parabola through each frame's neighbours (Savitzky–Golay). Beside a gap or an end, nothing changes."""
+    """A parabola through each frame's neighbours (Savitzky–Golay). Beside a gap or an end, none."""
     weights = np.linalg.pinv(np.vander(np.arange(-reach, reach + 1), 3))[-1]
     padded = np.pad(path, [(reach, reach), (0, 0)], constant_values=np.nan)
     result = np.lib.stride_tricks.sliding_window_view(padded, len(weights), axis=0) @ weights

@@ -1,0 +1,133 @@
+import json
+import sys
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from benchmarks.detection import detected, write_copy
+from easygen.errors import EasygenError
+from easygen.media.images import read_image
+from easygen.media.video import open_video
+from easygen.motion.keypoints import FACE, OPENPOSE_FACE, RIGHT_HAND, missing
+from easygen.motion.openpose import open_clip
+from easygen.train.dataset import Dataset
+from easygen.train.detection import environment
+from easygen.train.detection.clean import clean
+from easygen.train.detection.shots import find_cuts, main_shots
+from easygen.train.detection.source import Coverage
+from easygen.train.framing import Framing, crop_around
+
+FPS = Fraction(25)
+
+
+def still(frames, seed=0):
+    """A whole figure, with shoulders 100 pixels apart."""
+    points = np.random.default_rng(seed).uniform(250, 350, (137, 2)).astype(np.float32)
+    points[[1, 2, 5]] = (300, 300), (250, 300), (350, 300)
+    points[[7, 4]] = points[[25, 46]]
+    return np.tile(points, (frames, 1, 1))
+
+
+def test_smoothing_lowers_jitter_without_lag_and_leaves_the_lips_their_movement():
+    true = still(100) + 40 * np.sin(np.arange(100) / 6)[:, None, None]
+    top, bottom = OPENPOSE_FACE[[62, 66]]
+    true[::2, bottom, 1] += 8  # As fast as a mouth can be filmed.
+    shot = true + np.random.default_rng(1).normal(0, 1, true.shape)
+    opening = shot[:, bottom] - shot[:, top]
+    clean(shot, FPS)
+    assert (shot - true)[:, :67].std() < 0.75  # A lag of one frame would leave 4.7.
+    np.testing.assert_allclose(shot[:, bottom] - shot[:, top], opening, atol=1e-3)
+
+
+def test_short_gaps_follow_the_wrist_and_long_ones_stay_empty():
+    true = still(60) + (np.arange(60)[:, None, None] - 12.0) ** 2 / 4
+    shot = true.copy()
+    shot[10:16, RIGHT_HAND] = shot[30:37, RIGHT_HAND] = shot[:2, FACE] = np.nan
+    clean(shot, FPS)
+    np.testing.assert_allclose(shot[10:16], true[10:16], atol=0.01)  # A straight line would be 3 away.
+    assert np.isnan(shot[30:37, RIGHT_HAND]).all() and np.isnan(shot[:2, FACE]).all()
+    assert np.isfinite(shot[:, 4]).all()
+
+
+def test_cuts_are_found_and_only_the_main_view_is_kept():
+    keypoints, changes = still(200), np.full(200, 2.0)
+    keypoints[40:] += 30  # A jump cut, in the same room.
+    keypoints[80:130] = (keypoints[80:130] - 330) * 1.6 + 330  # A close-up.
+    keypoints[160:190] = np.nan  # A slide, and then too little of the speaker.
+    changes[[80, 130, 160, 190]] = 30
+    changes[5:25] = 14  # Lively movement is no cut.
+    cuts = find_cuts(changes, keypoints)
+    assert cuts.tolist() == [40, 80, 130, 160, 190]
+    assert main_shots(keypoints, cuts, FPS) == [range(39), range(41, 79), range(131, 159)]
+
+
+@pytest.mark.parametrize("video", [(1920, 1080), (1080, 1920), (640, 480), (360, 640)])
+@pytest.mark.parametrize("size", [(512, 512), (256, 384), (128, 64)])
+def test_the_crop_has_the_pictures_shape_and_holds_the_speaker(video, size):
+    keypoints = still(300) - 100
+    keypoints[7, 4] = 5000  # One stray point.
+    x, y, width, height = crop = crop_around(keypoints, np.arange(300), video, size)
+    assert min(x, y) >= 0 and x + width <= video[0] and y + height <= video[1]
+    assert width / height == pytest.approx(size[0] / size[1], rel=0.01) and width <= max(size[0], 420)
+    if width < video[0]:
+        points = Framing(video, crop, size).points(keypoints[0])
+        assert ((points > 0) & (points < size)).all()
+
+
+def test_plain_footage_becomes_a_data_set_with_its_keypoints_crop_and_runs(
+    studio, train, stand_in_detector, tmp_path
+):
+    poses = [studio.pose(index) for index in range(60)]
+    poses[20:30] = [missing()] * 10
+    poses[40][4] = -99  # The hand is lost for a frame.
+    video, _ = studio.write_footage(tmp_path, poses)
+    assert train("prepare", video, "-o", tmp_path / "data", *studio.options) is None
+    data = Dataset(tmp_path / "data")
+    assert data.runs() == [range(20), range(30, 60)] and data.held_out == range(55, 60)
+    assert data.facts.crop[2] == data.facts.crop[3] and data.facts.reference in data.training
+
+    kept = np.stack([*open_clip(data.folder / "keypoints.json", (1, 1)).keypoints((160, 96))])
+    np.testing.assert_allclose(kept[[10, 40], 4], [studio.pose(10)[4], studio.pose(40)[4]], atol=1)
+    framed = Framing((160, 96), data.facts.crop, data.size).points(kept)
+    np.testing.assert_allclose(framed, data.keypoints, atol=1e-3)
+    scene = read_image(data.folder / "source.png")
+    assert scene.shape == (96, 160, 3) and scene[..., 0].max() < 150  # The moving red disc is gone.
+
+    assert train("speaker", data.folder, "-o", tmp_path / "ada", "--steps", 0) is None
+    assert (tmp_path / "ada/source.png").exists()
+    options = "--whole", "--frames", 22, "--steps", 1, "--window", 16
+    assert train("evaluate", tmp_path / "ada", data.folder, "-o", tmp_path / "out", *options) is None
+    assert "Frames 0 to 31" in (tmp_path / "out/scores.md").read_text()
+    assert json.loads((tmp_path / "out/scores.json").read_text())["frames"] == 22
+
+
+def test_footage_of_nobody_and_a_broken_detector_get_one_line(studio, train, stand_in_detector, tmp_path):
+    video, _ = studio.write_footage(tmp_path, [missing()] * 12)
+    assert "shows nobody" in train("prepare", video, "-o", tmp_path / "data", *studio.options)
+    stand_in_detector.write_text("#!/bin/sh\necho No module named mediapipe >&2")
+    assert "(No module named mediapipe)" in train("prepare", video, "-o", tmp_path / "data", *studio.options)
+    assert not (tmp_path / "data").exists()
+
+
+def test_a_python_that_is_too_new_is_told_what_to_install(monkeypatch):
+    monkeypatch.delenv(environment.VARIABLE, raising=False)
+    monkeypatch.setattr(environment, "_VERSIONS", ("2.1",))
+    with pytest.raises(EasygenError, match=r"uv python install 3\.12"):
+        environment.detector_python()
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="MediaPipe needs an older Python")
+def test_mediapipe_is_installed_and_finds_a_real_person_in_a_rotated_uneven_copy_too(shared, tmp_path):
+    whole = open_video(shared / "data/signer.mp4")
+    video = write_copy(whole, tmp_path / "plain.mp4", frames=range(68, 84))  # Both hands are up.
+    points = detected(video)
+    coverage = Coverage.of(points, video.size)
+    assert coverage.body == coverage.face == 1 and coverage.hands > 0.9
+    x, y = np.ma.median(np.ma.masked_invalid(points), axis=0).filled(np.nan).T
+    assert x[2] < x[1] < x[5] and x[46] < x[25] and y[0] < y[1] < y[3]  # Her right is the picture's left.
+    assert abs(x[4] - x[46]) < 20 and abs(x[7] - x[25]) < 20
+    assert (np.diff(x[OPENPOSE_FACE[2:15]]) > 0).all() and (np.diff(x[OPENPOSE_FACE[17:27]]) > 0).all()
+    assert (np.diff(y[OPENPOSE_FACE[[19, 37, 30, 33, 51, 62, 57, 8]]]) > 0).all()  # From brow to chin.
+    copy = write_copy(video, tmp_path / "copy.mp4", rotated=True, uneven=True)
+    np.testing.assert_array_equal(detected(copy), points)
