@@ -1,4 +1,4 @@
-"""The server: its time over `run`'s, its time to the first frame, and its memory over 200 mixed requests.
+"""The server: its time over `run`'s, its time to the first frame, and its memory over 400 mixed requests.
 
 Run `python -m benchmarks.serve [overhead|first_frame|soak ...] [--bundle BUNDLE] [--steps N]`.
 The default bundle is tiny and the steps are few, so the server's share is far larger than in real use.

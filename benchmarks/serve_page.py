@@ -39,10 +39,10 @@ def open_page(url: str) -> Iterator[Page]:
 
 
 def playing(page: Page, seconds: float) -> dict:
-    """What the page shows once so much has played. A message of error ends the wait too."""
+    """What the page shows once so much has played. The end of the request ends the wait too."""
     for _ in range(1200):
         state = page.evaluate(_STATE)
-        if state["played_seconds"] >= seconds or page.locator("#status.error").count():
+        if state["played_seconds"] >= seconds or page.locator("#stop").is_disabled():
             break
         page.wait_for_timeout(100)
     return state

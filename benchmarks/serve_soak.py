@@ -12,7 +12,7 @@ import httpx
 
 from .serve_clients import client, live, metric, speech, wait_for_jobs, wav
 
-ROUNDS, ROUND, CLIENTS = 6, 40, 4  # The first round is the warm-up, so 200 requests count.
+ROUNDS, ROUND, CLIENTS = 11, 40, 4  # The first round is the warm-up, so 400 requests count.
 KINDS = ("video", "nonsense", "drop_video", "live", "video", "too_large", "drop_upload", "too_long")
 _OPTIONS = "--port 0 --preset exact --steps 1 --max-upload-mb 2 --max-seconds 20"
 

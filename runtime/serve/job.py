@@ -1,8 +1,6 @@
 """One client's work: a thread for what blocks, and an end that frees all of it."""
 
 import asyncio
-import ctypes
-import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +8,6 @@ from contextlib import ExitStack, closing
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
 class Departed(Exception):
@@ -34,18 +31,13 @@ class Job:
         while (item := await self.call(next, items, None)) is not None:
             yield item
 
-    async def close(self) -> None:
+    async def close(self, afterwards: Callable[[], None]) -> None:
+        """Waits for the clean-up, but not for what comes `afterwards`."""
         self.stop.set()
         cleaned = self._worker.submit(self.cleanup.close)
-        self._worker.submit(_return_memory)
+        self._worker.submit(afterwards)
         self._worker.shutdown(wait=False)
         await asyncio.shield(asyncio.wrap_future(cleaned))
-
-
-def _return_memory() -> None:
-    """glibc keeps what each thread has freed, so the process would creep up to the sum of their peaks."""
-    if _TRIM:
-        _TRIM(0)
 
 
 async def first_of(*coroutines: Coroutine[Any, Any, None]) -> None:

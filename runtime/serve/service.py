@@ -16,6 +16,7 @@ from ..renderer import Renderer
 from ..sampler import Sampling
 from ..speech_route import FRAME_SAMPLES, LIVE_FRAMES, LOOK_AHEAD, open_route, speaks
 from .job import Departed, Job
+from .memory import Sweeper
 from .metrics import Metrics
 from .settings import Limits
 
@@ -45,6 +46,7 @@ class Service:
         for sampling in reversed(self.presets.values()):
             renderer.warm(sampling)
         self._jobs = self._faults = 0
+        self._sweep = Sweeper()
 
     @property
     def healthy(self) -> bool:
@@ -83,7 +85,7 @@ class Service:
                 yield job
             finally:
                 try:
-                    await job.close()
+                    await job.close(self._sweep)
                 finally:
                     self._count(-1)
 

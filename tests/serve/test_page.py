@@ -41,8 +41,7 @@ def test_the_page_plays_a_file_before_it_is_finished_and_then_the_microphone(sta
         page.click("#microphone")
         page.get_by_text("from the microphone").wait_for()
         page.click("#interrupt")
-        while (state := playing(page, 1))["played_seconds"] < 1:
-            assert "behind" in state["status"]  # On a busy machine.
-        assert state["sound_bytes"] > 0
+        state = playing(page, 1)
+        assert state["played_seconds"] >= 1 and state["sound_bytes"] > 0 and state["rate"].endswith(" fps")
         page.click("#stop")
         wait_for_jobs(http, 0)

@@ -135,8 +135,8 @@ function converse(microphone, rate, signal) {
       $("interrupt").disabled = false;
       $("interrupt").onclick = () => socket.send(JSON.stringify({ type: "interrupt" }));
     },
-    async progress({ video: made, heard }) {
-      if (recent.push(performance.now()) > 8) recent.shift();
+    async progress({ video: made, heard }, arrival) {
+      if (recent.push(arrival) > 16) recent.shift();
       const steps = (1000 * (recent.length - 1)) / (recent.at(-1) - recent[0]);
       if (steps) show("rate", `${(steps * settings.step * settings.fps).toFixed(1)} fps`);
       show("frames", `${Math.round(made * settings.fps)} frames`);
@@ -150,16 +150,16 @@ function converse(microphone, rate, signal) {
     dropped: () => warn("Too much sound is waiting, so some was dropped."),
     error({ detail }) { throw new Error(detail); },
   };
-  const handle = (data) => {
+  const handle = ({ data, timeStamp }) => {
     signal.throwIfAborted();
     if (data instanceof ArrayBuffer) return player.append(data);
     const message = JSON.parse(data);
-    return handlers[message.type]?.(message);
+    return handlers[message.type]?.(message, timeStamp);
   };
   say("Connecting…");
   return new Promise((_, fail) => {
     let inOrder = Promise.resolve();
-    socket.onmessage = ({ data }) => { inOrder = inOrder.then(() => handle(data)).catch(fail); };
+    socket.onmessage = (event) => { inOrder = inOrder.then(() => handle(event)).catch(fail); };
     socket.onclose = () => inOrder.then(() => fail(new Error("The connection has closed.")));
   });
 }
