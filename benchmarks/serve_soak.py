@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -49,6 +50,7 @@ def _rounds(http: httpx.Client, pid: int) -> dict:
             outcomes = list(pool.map(ask, range(start, start + ROUND)))
         answers.update(outcomes if start else ())
         wait_for_jobs(http, 0)
+        time.sleep(0.3)  # Memory is handed back just after a job's end.
         memory.append(round(metric(http, "process_resident_memory_bytes") / 1e6))
         files.append(int(metric(http, "process_open_fds")))
         threads.append(len(list(Path(f"/proc/{pid}/task").iterdir())))

@@ -8,6 +8,7 @@ from typer import Option, echo
 from ...bundle.stages import FRAMES
 from ...errors import EasygenError
 from ..options import BundleName, Device, Engine, Steps, Window
+from .memory import share_one_heap
 from .settings import Limits, Settings
 
 _NEEDED = ("fastapi", "uvicorn", "python_multipart", "websockets", "prometheus_client")
@@ -41,6 +42,7 @@ def serve(
         raise EasygenError(f"serve needs {', '.join(missing)}; install the extra: pip install '.[serve]'.")
     from .server import serving
 
+    share_one_heap()
     with serving(bundle, settings, engine=engine, device=device, window=window) as server:
         echo(f"Serving {bundle} at {server.url}; Ctrl-C stops it.")
         server.wait()

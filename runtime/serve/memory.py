@@ -5,8 +5,16 @@ import gc
 import sys
 import time
 
-_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+_LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
+_TRIM = getattr(_LIBC, "malloc_trim", None)  # Only glibc has it.
+_M_ARENA_MAX = -8
 _SHARE = 0.01  # Of the time, at most. A collection stops every thread.
+
+
+def share_one_heap() -> None:
+    """glibc gives threads heaps of their own, and cannot trim their ends. This affects the whole process."""
+    if _LIBC and _TRIM:
+        _LIBC.mallopt(_M_ARENA_MAX, 1)
 
 
 class Sweeper:
