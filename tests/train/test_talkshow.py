@@ -1,4 +1,4 @@
-"""`easygen-train motion`, on a speaker who hums two equally loud notes and opens the jaw only for the high one."""
+"""`easygen-train motion`, on a speaker who hums two equally loud notes and opens the jaw for one."""
 
 import json
 import pickle
