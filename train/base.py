@@ -1,5 +1,6 @@
 """The frozen base model, as data sets and checkpoints name it: a hub id, or a path from their folder."""
 
+import json
 import os
 import tempfile
 from pathlib import Path
@@ -12,15 +13,15 @@ from torch import Tensor
 from ..bundle.files import digest
 from ..engines.device import Gpu
 from ..errors import EngineError
-from ..export.checkpoint import FORMAT, Checkpoint, Frozen, Settings
+from ..export.checkpoint import FORMAT, Checkpoint, Frozen
 from ..model.base import weights_digest
 
 
 def load_base(base: str, controlnet: str) -> Frozen:
     """Loaded and checked by the code that exports, so that what trains can be deployed."""
-    settings = Settings(format=FORMAT, base=located(base), controlnet=located(controlnet))
+    settings = {"format": FORMAT, "base": located(base), "controlnet": located(controlnet)}
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "easygen.json").write_text(settings.model_dump_json(), "utf-8")
+        Path(folder, "easygen.json").write_text(json.dumps(settings), "utf-8")
         return Checkpoint(Path(folder)).load_frozen()
 
 
