@@ -1,15 +1,20 @@
 """Each stage's FLOPs at SD 1.5's size, beside stock diffusers', and its ONNX nodes by type. Needs no GPU."""
 
 import collections
+import functools
 
 import onnx
 import torch
+from diffusers import AutoencoderTiny
 from torch.utils.flop_counter import FlopCounterMode
 
 from easygen.bundle.folder import Bundle
+from easygen.bundle.routes import EXACT, Route
 from easygen.bundle.stages import stage_specs
+from easygen.model.decoder import TinyDecode
 from easygen.model.seeded import seeded_base
-from easygen.model.stages import cut_stages
+from easygen.model.stages import cut_stages, routed
+from easygen.runtime.sampler import Sampling
 
 from .stock import RepeatedReference
 from .workload import FULL, Workload
@@ -26,19 +31,26 @@ def measure(workload: Workload) -> dict:
         nodes[name] = dict(collections.Counter(node.op_type for node in graph.node).most_common())
     ours, stock = stage_work(FULL), _stock_work(FULL)
     step = sum(ours[name]["gflop"] for name in PER_STEP)
-    frame = FULL.steps * step - ours["unet_down"]["gflop"] + ours["pose"]["gflop"] + ours["decode"]["gflop"]
     stock_frame = FULL.steps * stock["step"] + stock["decode"]
     return {
         "per_frame": ours,
         "gflop_per_step": {"easygen": step, "stock": stock["step"]},
         "gflop_per_decode": {"easygen": ours["decode"]["gflop"], "stock": stock["decode"]},
-        "gflop_per_frame": {"easygen": frame, "stock": stock_frame},
+        "gflop_per_frame": {"easygen": frame_gflop(Sampling(FULL.steps)), "stock": stock_frame},
         "nodes": nodes,
     }
 
 
+def frame_gflop(sampling: Sampling) -> float:
+    """At SD 1.5's size with guidance 1, in a full window that follows another."""
+    steps, work = sampling.steps, stage_work(FULL, sampling.route)
+    runs = {"pose": 1, "control": steps, "unet_down": steps - 1, "unet_up": steps, "decode": 1}
+    return sum(count * work[stage]["gflop"] for stage, count in runs.items())
+
+
+@functools.cache
 @torch.no_grad()
-def stage_work(workload: Workload) -> dict[str, dict[str, float]]:
+def stage_work(workload: Workload, route: Route = EXACT) -> dict[str, dict[str, float]]:
     """Per frame of a full window: all GFLOP, those in self-attention, and its exponentials in billions."""
     scores = []
 
@@ -51,6 +63,9 @@ def stage_work(workload: Workload) -> dict[str, dict[str, float]]:
     work, op = {}, torch.ops.easygen.attention
     with torch.device("meta"):
         stages, geometry = cut_stages(seeded_base(workload.architecture), workload.size)
+        if route.tiny:
+            stages["decode"] = TinyDecode(AutoencoderTiny())
+        stages = routed(stages, route)
         for name, spec in stage_specs(geometry, "float32").items():
             inputs = [
                 torch.empty(t.sized(workload.window), dtype=getattr(torch, t.dtype))
@@ -58,7 +73,7 @@ def stage_work(workload: Workload) -> dict[str, dict[str, float]]:
             ]
             scores.clear()
             with FlopCounterMode(display=False, custom_mapping={op: attention_flops}) as counter:
-                stages[name](*inputs)
+                stages[route.name(name)](*inputs)
             billions = 1e9 * (len(inputs[0]) if name == "decode" else workload.window)
             work[name] = {
                 "gflop": counter.get_total_flops() / billions,

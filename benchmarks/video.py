@@ -35,8 +35,7 @@ def measure(workload: Workload, baseline: str, engine: str) -> dict:
             ours = _ours(workload, workload.bundle(precision), engine, folder, poses, output, expected)
             figures[precision] = ours | {"speedup": theirs["median_ms"] / ours["median_ms"]}
     default = figures["fp16"]
-    headline = {"exact_fps": default["fps"], "first_frame_ms": default["first_frame_ms"]}
-    return figures | headline | {f"speedup_over_{baseline}": default["speedup"]}
+    return figures | {"exact_fps": default["fps"], f"speedup_over_{baseline}": default["speedup"]}
 
 
 def _baseline(workload, name, folder, poses, output):
@@ -53,7 +52,7 @@ def _baseline(workload, name, folder, poses, output):
 
     first_window = itertools.islice(poses.skeletons(), workload.window)
     expected = list(pipeline.frames(first_window, workload.window, workload.steps))  # Also the warm-up.
-    return _rated(timed(video, REPEATS, warmups=0), workload), expected
+    return rated(timed(video, REPEATS, warmups=0), workload), expected
 
 
 def _ours(workload, bundle, engine, folder, poses, output, expected):
@@ -77,11 +76,9 @@ def _ours(workload, bundle, engine, folder, poses, output, expected):
         first_window(sampling())
         figures = {"first_frame_ms": 1000 * (time.perf_counter() - start), "psnr_db": error}
         return (
-            figures
-            | _rated(timed(video, REPEATS, warmups=0), workload)
-            | {"engine": renderer.engine.identity}
+            figures | rated(timed(video, REPEATS, warmups=0), workload) | {"engine": renderer.engine.identity}
         )
 
 
-def _rated(times, workload):
+def rated(times, workload):
     return times | {"fps": 1000 * workload.frames / times["median_ms"]}

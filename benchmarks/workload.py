@@ -7,7 +7,7 @@ import numpy as np
 
 from easygen.atomic import staged
 from easygen.bundle.files import digest, file_digests
-from easygen.bundle.folder import speaker_path
+from easygen.bundle.folder import Bundle, speaker_path
 from easygen.engines.cache import cache_folder
 from easygen.model.seeded import Architecture
 from easygen.runtime.demo import waving
@@ -44,6 +44,18 @@ class Workload:
             if not speaker_path(folder / precision, name).exists():
                 export(folder / name, folder / precision, precision=precision)
         return folder / precision
+
+    def whole_bundle(self) -> Path:
+        """The fp16 bundle, with a LoRA and a fast decoder."""
+        from easygen.export.api import export
+
+        from .seeded_extras import write_lora, write_taesd
+
+        folder, bundle = self.prepare(), self.bundle()
+        if not Bundle(bundle).manifest.lora:
+            lora = write_lora(folder / "base", folder / "lora.safetensors")
+            export(folder / "ada", bundle, lora=lora, fast_decoder=write_taesd(folder / "taesd"))
+        return bundle
 
     def write_checkpoints(self, folder: Path) -> list[Path]:
         from easygen.export.seeded import write_base, write_speaker

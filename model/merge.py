@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-OWN_SHARE = 0.5  # Of the window's weight, what a frame's own keys carry.
+OWN_SHARE = 0.25  # Of the window's weight, what a frame's own keys carry.
 
 
 def merge_keys(qkv: Tensor, shared: Tensor, scale: Tensor, bias: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -17,6 +17,6 @@ def merge_keys(qkv: Tensor, shared: Tensor, scale: Tensor, bias: Tensor) -> tupl
     """
     merged = qkv[:, :, qkv.shape[2] // 3 :].mean(0)
     ones = torch.ones_like(scale)
-    own = torch.log(torch.ones_like(qkv[:, 0, 0], dtype=bias.dtype).sum() * OWN_SHARE) / math.log(2)
+    own = torch.log2(ones * qkv.shape[0] * OWN_SHARE)  # The op gives own keys no bias, so the others lose it.
     biases = [bias - own, ones * math.log2((1 - OWN_SHARE) / OWN_SHARE)]
     return torch.cat([shared, merged]), torch.cat([scale, ones]), torch.cat(biases)

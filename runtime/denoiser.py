@@ -73,8 +73,7 @@ class Denoiser:
         for step, inputs in enumerate(plan.steps):
             for name, kept in inputs.items():
                 engine.copy(buffers[name], kept)
-            if step % sampling.control_every == 0:
-                self._run("control", frames)
+            self._run("control", frames)
             for plain in (False, True)[: 1 + guided]:
                 self._backbone(route, frames, plain, first=step == 0, known=known)
             self._run("update", frames, plain=buffers["plain" if guided else "noise"])

@@ -21,7 +21,7 @@ from .solvers import plan_steps
 
 BUILT_IN = {
     "exact": Sampling(),
-    "fast": Sampling(8, solver="dpm++", merge_keys=True, control_every=2),
+    "fast": Sampling(6, solver="dpm++", merge_keys=True),
     "realtime": Sampling(4, solver="lcm", merge_keys=True, fast_decoder=True, first_window=4),
 }
 _NAME = re.compile(r"\w[\w.-]{0,63}")

@@ -24,7 +24,6 @@ class Sampling:
     noise: NoiseMode = "frame"
     solver: Solver = "ddim"  # lcm runs on the bundle's few-step LoRA.
     merge_keys: bool = False
-    control_every: int = 1  # ControlNet runs at every so many steps, and the others reuse its residuals.
     fast_decoder: bool = False
     first_window: int = 0  # Frames in a clip's first window, so that they come sooner. 0 is a full one.
 
@@ -39,8 +38,6 @@ class Sampling:
             raise InputError(f"--noise is {self.noise!r}; give frame or window.")
         if self.solver not in get_args(Solver):
             raise InputError(f"solver is {self.solver!r}; give one of: {', '.join(get_args(Solver))}.")
-        if self.control_every < 1:
-            raise InputError(f"control_every is {self.control_every}; give 1 or more.")
         if self.first_window < 0:
             raise InputError(f"first_window is {self.first_window}; give 0 or more.")
 

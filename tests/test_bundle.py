@@ -8,15 +8,14 @@ from hypothesis import strategies as st
 
 from easygen.bundle.folder import Bundle
 from easygen.errors import BundleError
-from easygen.runtime.demo import FOLDER
 from easygen.runtime.report import describe
 
 SPEAKER = "speakers/noise.safetensors"
 
 
 @pytest.fixture
-def folder(tmp_path):
-    return shutil.copytree(FOLDER, tmp_path / "moved 束")
+def folder(noise_bundle, tmp_path):
+    return shutil.copytree(noise_bundle, tmp_path / "moved 束")
 
 
 def read_all(folder):
@@ -34,8 +33,8 @@ def read_all(folder):
     st.floats(0, 0.999),
     st.booleans(),
 )
-def test_any_cut_or_changed_byte_is_refused(folder, name, share, cut):
-    content = (FOLDER / name).read_bytes()
+def test_any_cut_or_changed_byte_is_refused(noise_bundle, folder, name, share, cut):
+    content = (noise_bundle / name).read_bytes()
     at = int(share**3 * len(content))  # Mostly in the headers.
     (folder / name).write_bytes(
         content[:at] + (b"" if cut else bytes([content[at] ^ 0x40]) + content[at + 1 :])
@@ -58,9 +57,9 @@ def test_a_missing_file_is_named(folder):
 
 
 @pytest.mark.parametrize("name", ["pose.safetensors", SPEAKER])
-def test_paths_never_leave_the_folder(folder, name):
+def test_paths_never_leave_the_folder(noise_bundle, folder, name):
     (folder / name).unlink()
-    (folder / name).symlink_to(FOLDER / name)
+    (folder / name).symlink_to(noise_bundle / name)
     with pytest.raises(BundleError, match="leads out"):
         read_all(folder)
 

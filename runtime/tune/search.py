@@ -16,7 +16,11 @@ from ..presets import BUILT_IN, within
 from ..renderer import Renderer
 from ..sampler import Sampling, Solver
 
-_STEPS: dict[Solver, tuple[int, ...]] = {"dpm++": (2, 3, 4, 6, 8, 10, 14), "lcm": (2, 4, 6, 8), "ddim": (20,)}
+_STEPS: dict[Solver, tuple[int, ...]] = {
+    "dpm++": (2, 3, 4, 5, 6, 8, 10, 14),
+    "lcm": (2, 4, 6, 8),
+    "ddim": (20,),
+}
 _log = logging.getLogger(__name__)
 
 
@@ -34,7 +38,6 @@ def describe(sampling: Sampling) -> str:
     levers = {
         f"{sampling.steps} {sampling.solver} steps": True,
         "merged keys": sampling.merge_keys,
-        f"ControlNet every {sampling.control_every}": sampling.control_every > 1,
         "fast decoder": sampling.fast_decoder,
     }
     return ", ".join(lever for lever, used in levers.items() if used)
@@ -102,7 +105,7 @@ class Search:
 
 def _lever_sets(bundle: Bundle, exact: Sampling) -> Iterator[Sampling]:
     """Those that the bundle has, with the likely fastest first, so that the slow ones stop early."""
-    for solver, tiny, merge, every in itertools.product(_STEPS, (True, False), (True, False), (2, 1)):
-        levers = replace(exact, solver=solver, fast_decoder=tiny, merge_keys=merge, control_every=every)
+    for solver, tiny, merge in itertools.product(_STEPS, (True, False), (True, False)):
+        levers = replace(exact, solver=solver, fast_decoder=tiny, merge_keys=merge)
         if bundle.has(levers.route):
             yield levers

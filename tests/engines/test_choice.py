@@ -13,7 +13,6 @@ from easygen.engines.ort import OrtEngine
 from easygen.errors import EngineError
 from easygen.model import blocks
 from easygen.runtime.api import Renderer
-from easygen.runtime.demo import open_bundle
 
 CARD = Gpu(0, "A card", 86, 2**33)
 
@@ -36,14 +35,14 @@ def unusable_card(monkeypatch):
 @pytest.mark.parametrize(
     ("engine", "device"), [("auto", "cuda"), ("torch", None), ("onnxruntime", None), ("tensorrt", None)]
 )
-def test_what_was_asked_for_never_falls_back_to_the_cpu(unusable_card, engine, device):
+def test_what_was_asked_for_never_falls_back_to_the_cpu(noise_bundle, unusable_card, engine, device):
     with pytest.raises(EngineError):
-        choose.open_engine(open_bundle("demo"), engine, device, 2)
+        choose.open_engine(Bundle(noise_bundle), engine, device, 2)
 
 
-def test_auto_says_what_it_chose_and_why(unusable_card, caplog):
+def test_auto_says_what_it_chose_and_why(noise_bundle, unusable_card, caplog):
     with caplog.at_level(logging.INFO, "easygen"):
-        choose.open_engine(open_bundle("demo"), "auto", None, 2).close()
+        choose.open_engine(Bundle(noise_bundle), "auto", None, 2).close()
     assert re.search("Chose onnxruntime .* the CPU.*needs no_such_package.*torch.*CUDA provider", caplog.text)
 
 
@@ -65,7 +64,7 @@ def test_the_sample_holds_for_any_even_window(bundles, monkeypatch, tmp_path):
     assert len(list((tmp_path / "checks").iterdir())) == 1
 
 
-def test_blocks_compile_whole_and_only_for_full_windows(monkeypatch):
+def test_blocks_compile_whole_and_only_for_full_windows(noise_bundle, monkeypatch):
     import torch
 
     from easygen.engines.pytorch import TorchEngine
@@ -80,7 +79,7 @@ def test_blocks_compile_whole_and_only_for_full_windows(monkeypatch):
         return graph.forward
 
     monkeypatch.setattr(torch, "compile", lambda call, **options: compile_(call, backend=backend, **options))
-    bundle = open_bundle("demo")
+    bundle = Bundle(noise_bundle)
     poses = np.random.default_rng(0).integers(0, 256, (2, 128, 128, 3), np.uint8)
     speaker, frames = bundle.speaker(), {}
     for compiled in (None, 2):

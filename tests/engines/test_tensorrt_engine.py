@@ -4,6 +4,7 @@ import functools
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ from easygen.engines.tensorrt.engine import TensorRtEngine
 from easygen.engines.tensorrt.library import IS_RTX, LOG, trt
 from easygen.errors import DeviceMemoryError, EngineError
 from easygen.runtime.denoiser import Denoiser
+from easygen.runtime.presets import BUILT_IN
+from easygen.runtime.renderer import Renderer
 from easygen.runtime.sampler import Sampling
 from tests.engines.fake_cuda import FakeCuda
 from tests.engines.fake_tensorrt import REAL_CLASSES, FakeContext, FakeRuntime
@@ -66,6 +69,15 @@ def test_frames_equal_onnx_runtimes_with_guidance_two_chunks_and_a_short_window(
         frames = other_thread.submit(render, engine, bundle, 5, (5, 1)).result()
     with open_engine(bundle, "onnxruntime", "cpu", 5) as engine:
         assert np.array_equal(frames, render(engine, bundle, 5, (5, 1)))
+
+
+def test_a_route_that_is_added_later_gives_onnx_runtimes_frames(cuda, bundle):
+    skeletons = np.random.default_rng(0).integers(256, size=(2, 64, 96, 3), dtype=np.uint8)
+    frames = []
+    for engine, device in (("tensorrt", "cuda"), ("onnxruntime", "cpu")):
+        with Renderer(bundle, engine, device, 2) as renderer:
+            frames.append(list(renderer.render(skeletons, "ada", replace(BUILT_IN["fast"], steps=3))))
+    assert np.array_equal(*frames)
 
 
 def test_calls_share_one_workspace_and_each_is_captured_once(cuda, bundle):

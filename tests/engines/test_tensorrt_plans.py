@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from easygen.bundle.folder import Bundle
+from easygen.bundle.routes import Route
 from easygen.engines.device import Gpu
 from easygen.engines.tensorrt import plans
 from easygen.engines.tensorrt.library import IS_RTX, failure
@@ -61,6 +62,14 @@ def test_every_stage_builds_with_the_plugin_and_carries_its_kernel(bundle, no_to
     assert compile_attention(40, 2, True, 89).to_bytes() in built["unet_up"].path.read_bytes()
 
 
+@pytest.mark.parametrize("plugin", [False, True])
+def test_merged_keys_build_on_the_same_attention(bundle, plugin):
+    spec = Route(merged=True).specs(bundle.stages)["unet_down-merged"]
+    plan = ensure_plan(bundle, spec, Target(None, 89, plugin))
+    assert plan.plugin_layers == plugin * bundle.geometry.down_layers
+    assert (compile_attention(40, 2, True, 89).to_bytes() in plan.path.read_bytes()) == plugin
+
+
 def test_a_node_that_misses_the_plugin_stops_the_build(bundle, empty_cache, monkeypatch):
     monkeypatch.setattr(plans, "_attention_nodes", lambda graph: 1)
     with pytest.raises(EngineError, match="0 plugin layers, not 1"):
@@ -89,7 +98,8 @@ def test_the_key_changes_with_all_that_a_plan_depends_on(bundle, monkeypatch):
     monkeypatch.setattr(plans, "VERSION", "TensorRT 11")
     monkeypatch.setattr(plans, "IS_RTX", False)
     paths += [
-        plan_path(bundle, bundle.stages["pose"], Target(Gpu(0, name, 89, 0), 89, False), None) for name in ("L4", "L40")
+        plan_path(bundle, bundle.stages["pose"], Target(Gpu(0, name, 89, 0), 89, False), None)
+        for name in ("L4", "L40")
     ]
     monkeypatch.setattr(plans, "VERSION", "TensorRT 10")
     paths += [plan_path(bundle, bundle.stages["pose"], Target(Gpu(0, "L4", 89, 0), 89, False), None)]
@@ -100,7 +110,9 @@ def test_the_key_ignores_speakers_other_stages_and_the_bundles_place(bundle, tmp
     moved = shutil.copytree(bundle.folder, tmp_path / "moved")
     shutil.copy(moved / "speakers" / "ada.safetensors", moved / "speakers" / "cy.safetensors")
     other = with_files(Bundle(moved), {"decode.safetensors": "other"})
-    assert plan_path(other, bundle.stages["pose"], BODY, None) == plan_path(bundle, bundle.stages["pose"], BODY, None)
+    assert plan_path(other, bundle.stages["pose"], BODY, None) == plan_path(
+        bundle, bundle.stages["pose"], BODY, None
+    )
 
 
 def test_an_altered_bundle_builds_nothing(bundle, tmp_path, empty_cache):

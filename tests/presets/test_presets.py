@@ -83,7 +83,8 @@ def test_a_read_only_bundle_keeps_its_presets_in_the_cache(noise_bundle, tmp_pat
     monkeypatch.setenv("EASYGEN_CACHE", str(tmp_path))
     monkeypatch.setattr("os.access", lambda *_: False)
     bundle = Bundle(noise_bundle)
-    assert (path := preset_path(bundle, "mine")).is_relative_to(tmp_path)
+    path = preset_path(bundle, "mine")
+    assert path.is_relative_to(tmp_path)
     save_preset(path, Sampling(3, seed=9))
     assert choose_sampling(bundle, "mine") == Sampling(3)
 
