@@ -64,10 +64,12 @@ def _ddim_timesteps(schedule: NoiseSchedule, steps: int) -> list[int]:
 def _dpm_solver(schedule: NoiseSchedule, steps: int) -> _Steps:
     """DPM-Solver++ (2M), whose first and last steps are of the first order.
 
-    Its timesteps span those of `exact`: the same noise then means the same picture, and the last estimate
-    is made as late. diffusers' own spacings would start lower and stop higher with fewer steps.
+    It starts where `exact` does, so that the same noise means the same picture, and makes its last estimate
+    late, since that is the picture. diffusers' spacings would do neither with so few steps. Ending
+    later still makes it grainier than `exact`, which shows as flicker.
     """
-    first, last = _ddim_timesteps(schedule, Sampling.steps)[0], len(schedule.alphas) // Sampling.steps
+    first = _ddim_timesteps(schedule, Sampling.steps)[0]
+    last = len(schedule.alphas) // min(max(2 * steps, 14), Sampling.steps)  # 71 of 1000, down to 50.
     _at_most(first - last + 1, steps)
     timesteps = np.linspace(first, last, steps).round().astype(int).tolist()
     alphas = [max(schedule.alphas[t], _LEAST_ALPHA) for t in timesteps]

@@ -20,7 +20,7 @@ EXACT = 60  # dB. In fp32 only a few pixels round the other way.
 
 
 class WrittenOut:
-    """A diffusers processor in which a frame's keys, the mean keys and the reference's are really repeated."""
+    """A diffusers processor in which a frame's keys, the mean keys and the reference's are repeated."""
 
     def __init__(self, key, value):
         self.reference, self.plain = (key, value), False

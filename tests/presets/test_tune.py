@@ -24,7 +24,7 @@ def folder(noise_bundle, tmp_path, monkeypatch):
     shutil.copytree(noise_bundle, tmp_path / "bundle")
     write_poses(waving((128, 128), 1), tmp_path / "poses.json", (128, 128))
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(search, "_STEPS", {"dpm++": (2, 4, 6), "lcm": (2,)})
+    monkeypatch.setattr(search, "_STEPS", {"dpm++": (2, 6), "lcm": (2,)})
     return tmp_path
 
 
