@@ -122,8 +122,10 @@ def load_stages(
     if missing := [name for name in bundle.stages if route.weights(name) not in loaded]:
         stages, _ = cut_stages(BaseModel.from_configs(configs), bundle.geometry.size)
         if route.tiny:
+            config = dict(configs["fast_decoder"])
+            config.pop("block_out_channels", None)  # diffusers writes it, and then warns of it.
             with torch.device("meta"), torch.no_grad():
-                tiny = TinyDecode(AutoencoderTiny.from_config(configs["fast_decoder"]))
+                tiny = TinyDecode(AutoencoderTiny.from_config(config))
             stages["decode"] = tiny.eval().requires_grad_(False)
         specs = route.specs(bundle.stages)
         for name in missing:

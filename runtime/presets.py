@@ -97,7 +97,7 @@ def _built_in(bundle: Bundle, name: str) -> Sampling:
     whole = BUILT_IN[name]
     sampling = within(bundle, whole)
     if sampling != whole:
-        cost = "slower" if sampling.solver == whole.solver else "on DPM-Solver++, which blurs at so few steps"
+        cost = "slower" if sampling.solver == whole.solver else "on DPM-Solver++, which may blur at 4 steps"
         _log.warning("The %s preset runs %s. %s", name, cost, bundle.lack(whole.route))
     return sampling
 

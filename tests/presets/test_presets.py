@@ -46,7 +46,7 @@ def test_a_released_bundle_runs_every_preset_and_says_once_what_it_lacks(noise_b
     with caplog.at_level(logging.WARNING, "easygen"):
         chosen = {name: choose_sampling(bundle, name) for name in preset_names(bundle) * 2}
     fast, realtime = caplog.messages
-    assert "merged keys" in fast and "blurs" in realtime and "--lora" in realtime
+    assert "merged keys" in fast and "blur" in realtime and "--lora" in realtime
     assert chosen["exact"] == Sampling() and chosen["realtime"].solver == "dpm++"
     with Renderer(bundle, device="cpu") as renderer:
         for name in ("fast", "realtime"):
