@@ -14,7 +14,7 @@ from ...runtime.speech_face import WINDOW
 from .corpus import Batch, Piece
 
 SMOOTHNESS = 4.0  # The weight of errors in speed and in acceleration, against that of errors in position.
-COMMITMENT = 0.25
+COMMITMENT = 0.05
 DECAY = 0.99  # Of the codebooks' moving averages.
 DEAD, REBORN = 0.03, 0.1  # Of a code's fair share: the use at which it is moved, and what it starts with.
 AUDIO_DROPOUT = 0.1
@@ -65,7 +65,7 @@ class Quantised(nn.Module):
         super().__init__()
         self.network, self.new = network.requires_grad_(True), new
         network.vq_layer.requires_grad_(False)
-        self.scale = max(float(deviation.mean()), STILL)
+        self.scale = max(float(deviation.square().mean()), STILL**2)
         self.register_buffer("use", torch.full((len(network.vq_layer.embeddings),), 0.0 if new else 1.0))
 
     def forward(self, poses: Tensor) -> Tensor:
@@ -73,8 +73,9 @@ class Quantised(nn.Module):
         latents = self.network.encoder(poses).mT
         nearest = self._quantise(latents.detach().flatten(0, 1)).view_as(latents)
         error = self.network.decoder((latents + (nearest - latents).detach()).mT) - poses
-        roughness = error.diff().abs().mean() + error.diff(2).abs().mean()
-        rebuilt = (error.abs().mean() + SMOOTHNESS * roughness) / self.scale
+        # Squared errors: under absolute ones, hands that mostly rest settle on their median and stay there.
+        roughness = error.diff().square().mean() + error.diff(2).square().mean()
+        rebuilt = (error.square().mean() + SMOOTHNESS * roughness) / self.scale
         return rebuilt + COMMITMENT * mse_loss(latents, nearest)
 
     @torch.no_grad()

@@ -58,7 +58,7 @@ REAL = Recipe(
 )
 SMALL = Recipe(
     Stage(2400, 2, 2e-3),
-    Stage(800, 12, 4e-3),
+    Stage(800, 12, 3e-3),
     Stage(700, 12, 4e-3),
     (
         FaceSizes(CHANNELS, 64, 128, 1, position_kernel=8, position_groups=4, trunk=64, jaw=48, identity=4),
