@@ -52,7 +52,7 @@ class Bundle:
     def verify(self, route: Route | None = None, but: Collection[str] = ()) -> None:
         """Check every file, or only those of one route, less those named in `but`."""
         self.require(route or EXACT)
-        self.manifest.verify(self.folder, route and self.files(route).difference(but))
+        self.manifest.verify(self.folder, self.files(route).difference(but) if route else None)
 
     @cached_property
     def content(self) -> str:

@@ -100,11 +100,11 @@ class Renderer:
 
     def warm(self, sampling: Sampling | None = None, speaker: str | Speaker | None = None) -> None:
         """Load, check, compile and capture all that `sampling` needs, so that its first frame is prompt."""
-        sampling, shape = sampling or Sampling(), self.bundle.stages["pose"].inputs["skeletons"].shape[1:]
+        sampling, spec = sampling or Sampling(), self.bundle.stages["pose"].inputs["skeletons"]
         name = speaker or next(iter(self.bundle.speaker_names()), None)
         brief = replace(sampling, steps=1)  # A step runs every stage.
         for frames in {len(r) for r in itertools.islice(window_ranges(self.window, sampling), self.window)}:
-            list(self.render(np.zeros((frames, *shape), np.uint8), name, brief))
+            list(self.render(np.zeros(spec.sized(frames), np.uint8), name, brief))
 
     def _run(
         self, skeletons: np.ndarray, speaker: Speaker, sampling: Sampling, stop: threading.Event | None
@@ -131,7 +131,7 @@ class Renderer:
         try:
             while not (stop and stop.is_set()):
                 try:
-                    chunk = chunks.get(timeout=stop and _STOP_POLL)
+                    chunk = chunks.get(timeout=_STOP_POLL if stop else None)
                 except queue.Empty:
                     continue
                 if chunk is None:
