@@ -15,6 +15,7 @@ ROW_FRAMES = 4  # Frames to one row of codes.
 # wav2vec2's first layer reads patches of samples, and its convolutions end in 50 steps a second.
 PATCH, PATCH_HOP = 10, 5
 STEP, STEP_HOP = 400, 320
+STEP_RATE = FACE_RATE // STEP_HOP
 STEPS = 50  # To one call of the `steps` stage.
 PATCHES = (STEPS + 1) * STEP_HOP // PATCH_HOP
 
@@ -40,11 +41,7 @@ class SpeechManifest(SealedManifest, frozen=True):
             return TensorSpec(shape, "int64")
 
         stages = [
-            StageSpec(
-                "steps",
-                {"patches": real(PATCHES, PATCH), "mean": real(PATCH), "spread": real(PATCH, PATCH)},
-                {"steps": real(STEPS, self.step_channels)},
-            ),
+            steps_stage(self.step_channels),
             StageSpec(
                 "face",
                 {"features": real(FRAMES, self.step_channels), "identity": real(self.identities)},
@@ -66,6 +63,12 @@ class SpeechManifest(SealedManifest, frozen=True):
             StageSpec("poses", {"codes": whole(ROWS, 2)}, {"poses": real(FRAMES, BODY_VALUES + HAND_VALUES)}),
         ]
         return {stage.name: stage for stage in stages}
+
+
+def steps_stage(channels: int) -> StageSpec:
+    shapes = {"patches": (PATCHES, PATCH), "mean": (PATCH,), "spread": (PATCH, PATCH)}
+    inputs = {name: TensorSpec(shape, "float32") for name, shape in shapes.items()}
+    return StageSpec("steps", inputs, {"steps": TensorSpec((STEPS, channels), "float32")})
 
 
 def read_speech(bundle: Path) -> SpeechManifest:

@@ -85,6 +85,11 @@ def at_least(chunks: Iterable[np.ndarray], count: int) -> Iterator[np.ndarray]:
         yield np.zeros(count, np.float32)
 
 
+def first_rows(chunks: Iterable[np.ndarray], count: int) -> np.ndarray:
+    """Up to `count` items of a stream that has some. It is read no further than is needed."""
+    return next(pieces(chunks, count)).values
+
+
 def beside(leader: Iterable[np.ndarray], follower: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """Append the follower's columns to the leader's rows. The follower is cut, or repeats its last row."""
     source = (chunk for chunk in follower if len(chunk))

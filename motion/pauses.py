@@ -20,14 +20,20 @@ OVER_FLOOR = 9.0  # Decibels by which speech exceeds the quietest frame within N
 UNDER_PEAK = 40.0  # Decibels under the loudest frame within CLOSE at which a word has died away.
 NEARBY, CLOSE = 45, 12  # Frames either side.
 FADE = 3  # The mouth takes 2·FADE + 1 frames to close after speech, and to open before it.
+CUES = 2
 BREATH_SECONDS = 4.0
 BREATH_RADIANS = 0.012
 
 
 def speaking(samples: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """Blocks of (frames, 1) from 22 kHz sound: 1 on every frame of speech, and falling to 0 in a pause."""
-    levels = in_context(_levels, samples, BODY_RATE, 0, FPS / BODY_RATE)
-    return in_context(_speaking, levels, FPS, NEARBY + 2 * FADE)
+    return (block[:, :1] for block in cues(samples))
+
+
+def cues(samples: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Blocks of (frames, CUES): `speaking`, then stress, which is up to 1 at the loudest syllables nearby."""
+    levels = in_context(levels_of, samples, BODY_RATE, 0, FPS / BODY_RATE)
+    return in_context(_cues, levels, FPS, NEARBY + 2 * FADE)
 
 
 def rest(rows: np.ndarray, speech: np.ndarray, start: int) -> np.ndarray:
@@ -43,7 +49,7 @@ def rest(rows: np.ndarray, speech: np.ndarray, start: int) -> np.ndarray:
     return rows
 
 
-def _levels(samples: np.ndarray) -> np.ndarray:
+def levels_of(samples: np.ndarray) -> np.ndarray:
     """Each whole frame's power within BAND, in decibels of full scale."""
     starts = np.arange(len(samples) * FPS // BODY_RATE) * BODY_RATE // FPS
     hann = np.hanning(FFT)
@@ -52,12 +58,14 @@ def _levels(samples: np.ndarray) -> np.ndarray:
     return 10 * np.log10(2 * np.square(np.abs(band)).sum(1) / (FFT * np.square(hann).sum()) + 1e-20)
 
 
-def _speaking(levels: np.ndarray) -> np.ndarray:
+def _cues(levels: np.ndarray) -> np.ndarray:
     floor, peak = _around(levels, NEARBY).min(1), _around(levels, CLOSE).max(1)
     threshold = np.clip(np.maximum(floor + OVER_FLOOR, peak - UNDER_PEAK), INAUDIBLE, LOUD)
     widened = _around(levels - threshold, FADE).max(1) > 0
+    stress = (levels > threshold) * 10 ** ((levels - _around(levels, NEARBY).max(1)) / 20)
     hann = np.hanning(2 * FADE + 3)[1:-1]
-    return (_around(widened, FADE) * hann / hann.sum()).sum(1, keepdims=True).astype(np.float32)
+    faded = [(_around(cue, FADE) * hann / hann.sum()).sum(1) for cue in (widened, stress)]
+    return np.stack(faded, axis=1).astype(np.float32)
 
 
 def _around(values: np.ndarray, radius: int) -> np.ndarray:

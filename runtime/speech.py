@@ -31,7 +31,9 @@ class SpeechToMotion:
     def __init__(self, bundle: Path) -> None:
         self.manifest = read_speech(bundle)
         self._folder = bundle / FOLDER
-        self.stages = {name: _open(self._folder / s.graph_file) for name, s in self.manifest.stages().items()}
+        self.stages = {
+            name: open_stage(self._folder / s.graph_file) for name, s in self.manifest.stages().items()
+        }
 
     def rows(self, audio: Sound, speaker_id: int, seed: int) -> Iterator[np.ndarray]:
         """float32 blocks of (frames, 265) at 30 fps: ⌊30·seconds⌋ frames in all, and at least one."""
@@ -44,8 +46,7 @@ class SpeechToMotion:
                 f"{self._folder} has no speaker {speaker_id}; "
                 f"export with a --speaker-id from 0 to {self.manifest.speakers - 1}."
             )
-        if seed < 0:
-            raise InputError(f"The seed is {seed}; give 0 or more.")
+        check_seed(seed)
 
     def check_finite(self, outputs: np.ndarray, start: int) -> None:
         if not np.isfinite(outputs).all():
@@ -55,7 +56,7 @@ class SpeechToMotion:
             )
 
     def _rows(self, audio: Sound, speaker_id: int, seed: int) -> Iterator[np.ndarray]:
-        features = face_features(self.stages["steps"], _samples(audio, FACE_RATE, FACE_RATE / FPS))
+        features = face_features(self.stages["steps"], checked_samples(audio, FACE_RATE, FACE_RATE / FPS))
         nobody = np.zeros(self.manifest.identities, np.float32)  # As in TalkSHOW's demo, for every speaker.
         with (
             closing(face_rows(self.stages["face"], features, nobody)) as face,
@@ -69,14 +70,19 @@ class SpeechToMotion:
 
     def _body(self, audio: Sound, speaker_id: int, seed: int) -> Iterator[np.ndarray]:
         """Blocks of body and hand values, with a last column that is 1 in speech and 0 in a pause."""
-        for_mfcc, for_pauses = tee(_samples(audio, BODY_RATE, float(MFCC_FRAMES.least * HOP)))
+        for_mfcc, for_pauses = tee(checked_samples(audio, BODY_RATE, float(MFCC_FRAMES.least * HOP)))
         rows = audio_rows(self.stages["audio"], mfcc(for_mfcc))
         noise, state = gumbel_noise(seed, self.manifest.codes), np.zeros(self.manifest.state, np.float32)
         codes = code_rows(self.stages["codes"], rows, speaker_id, noise, state)
         yield from beside(pose_rows(self.stages["poses"], codes), speaking(for_pauses))
 
 
-def _open(graph: Path) -> Stage:
+def check_seed(seed: int) -> None:
+    if seed < 0:
+        raise InputError(f"The seed is {seed}; give 0 or more.")
+
+
+def open_stage(graph: Path) -> Stage:
     """Several stages run at once. That fills a few cores better than one stage at a time on all of them."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     session = open_session(graph, threads=min(max(cores // 4, 1), MOST_THREADS))
@@ -91,7 +97,7 @@ def _started(blocks: Iterable[np.ndarray], depth: int) -> Iterator[Iterator[np.n
         yield stream
 
 
-def _samples(audio: Sound, rate: int, least: float) -> Iterator[np.ndarray]:
+def checked_samples(audio: Sound, rate: int, least: float) -> Iterator[np.ndarray]:
     for chunk in at_least(audio(rate), math.ceil(least)):
         if chunk.ndim != 1 or not np.isfinite(chunk).all():
             raise InputError("The speech is not one channel of finite samples; save it again.")

@@ -27,10 +27,10 @@ def face_rows(
     face: Stage, features: Iterable[np.ndarray], identity: np.ndarray
 ) -> Generator[np.ndarray, None, None]:
     """Blocks of (frames, 103)."""
-    return cross_faded(lambda x: face(features=x, identity=identity)[0], features, WINDOW, OVERLAP, _in_pairs)
+    return cross_faded(lambda x: face(features=x, identity=identity)[0], features, WINDOW, OVERLAP, in_pairs)
 
 
-def _in_pairs(function: Callable, items: Iterable) -> Iterator:
+def in_pairs(function: Callable, items: Iterable) -> Iterator:
     """`map`, with the items made on one thread and two calls at work on others.
 
     The transformer is the slowest stage, and with one thread the other stages would wait for it.
@@ -40,8 +40,8 @@ def _in_pairs(function: Callable, items: Iterable) -> Iterator:
             yield call.result()
 
 
-def face_features(steps: Stage, samples: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """Blocks of wav2vec2's convolutional features, one row a frame."""
+def face_features(steps: Stage, samples: Iterable[np.ndarray], rate: int = FPS) -> Iterator[np.ndarray]:
+    """Blocks of wav2vec2's convolutional features, `rate` rows a second."""
     moments, counted = np.zeros((PATCH + 1, PATCH + 1)), 0
     for piece in pieces(samples, PIECE, after=AHEAD):
         patches = patches_of(piece.values)
@@ -49,7 +49,7 @@ def face_features(steps: Stage, samples: Iterable[np.ndarray]) -> Iterator[np.nd
         counted = len(patches) - PIECE // PATCH_HOP
         length = len(piece.values) if piece.last else PIECE
         count = (length - STEP) // STEP_HOP + 1 if piece.last else STEPS
-        yield stretched(convolved(steps, patches, moments, count), length * FPS // FACE_RATE)
+        yield stretched(convolved(steps, patches, moments, count), length * rate // FACE_RATE)
 
 
 def patches_of(samples: np.ndarray) -> np.ndarray:

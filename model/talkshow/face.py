@@ -6,6 +6,7 @@ from torch.nn.functional import interpolate, relu
 from transformers import Wav2Vec2Config, Wav2Vec2Model
 
 from ...bundle.speech import EXPRESSION_VALUES, FACE_RATE, FPS, JAW_VALUES
+from ..encoder import attend
 from .sizes import FaceSizes
 
 
@@ -72,12 +73,7 @@ class Face(nn.Module):
 
     def attend(self, features: Tensor) -> Tensor:
         """features: (frames, conv). The result is (frames, hidden)."""
-        encoder = self.audio_encoder.encoder
-        x, _ = self.audio_encoder.feature_projection(features[None])
-        x = encoder.layer_norm(x + encoder.pos_conv_embed(x))
-        for layer in encoder.layers:  # The encoder's own loop would export a mask that hides nothing.
-            x = layer(x)
-        return x[0]
+        return attend(self.audio_encoder, features)
 
     def trunk(self, hidden: Tensor, identity: Tensor) -> Tensor:
         """hidden: (frames, hidden); identity: (speakers,). The result is (frames, trunk)."""

@@ -30,7 +30,7 @@ class TalkShow(nn.Module):
     def stages(self) -> dict[str, nn.Module]:
         """The modules behind the stages that `bundle/speech.py` declares."""
         return {
-            "steps": Steps(self.face),
+            "steps": Steps(self.face.audio_encoder),
             "face": self.face,
             "audio": AudioRows(self.audio),
             "codes": CodeRow(self.pixel),

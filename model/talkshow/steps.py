@@ -8,9 +8,9 @@ Time is the first axis here, which makes every convolution a plain matrix produc
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
+from transformers import Wav2Vec2Model
 
 from ..layers import linear
-from .face import Face
 
 
 class TwoTaps(nn.Module):
@@ -48,9 +48,9 @@ class ThreeTaps(nn.Module):
 
 
 class Steps(nn.Module):
-    def __init__(self, face: Face) -> None:
+    def __init__(self, wav2vec2: Wav2Vec2Model) -> None:
         super().__init__()
-        first, *later = face.audio_encoder.feature_extractor.conv_layers
+        first, *later = wav2vec2.feature_extractor.conv_layers
         self.first, self.norm = first.conv, first.layer_norm
         kernels = [layer.conv.weight for layer in later]
         self.later = nn.ModuleList(ThreeTaps(k) if k.shape[2] == 3 else TwoTaps(k) for k in kernels)

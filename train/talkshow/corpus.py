@@ -99,7 +99,7 @@ def split(clips: Sequence[Clip], folder: Path) -> tuple[Corpus, Corpus]:
 
 def extract(clips: Sequence[Clip], face: Face, folder: Path, device: torch.device) -> None:
     """Work out the networks' inputs with the runtime's own code. Files that are there are kept."""
-    steps = as_stage(Steps(face).to(device), device)
+    steps = as_stage(Steps(face.audio_encoder).to(device), device)
     for index, clip in enumerate(tqdm(clips, "Listening", unit="clip", disable=None, leave=False)):
         if clip.frames >= LEAST and not _file(folder, index).exists():
             arrays = dict(zip(("face", "poses"), clip.targets(), strict=True))

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...errors import InputError
+from ...model.encoder import WAV2VEC2
 from ...model.talkshow.sizes import BodySizes, FaceSizes
 from ..defaults import check_least
 from .filterbank import CHANNELS
 
-WAV2VEC2 = "facebook/wav2vec2-base-960h"
 STAGES = ("face", "poses", "codes")
 WARM_UP = 0.05  # Of a stage's steps.
 
