@@ -14,7 +14,7 @@ from ..atomic import staged
 from .files import check_format, damaged, digest
 
 FORMAT = 2
-_PARTS = {"body": 1, "scene": 2}  # Fields that are stored as `PART.*`, and the first format to have each.
+_PARTS = {"body": 1, "scene": 2, "motion": 2}  # Stored as `PART.*`; the first format to have each.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,7 @@ class Speaker:
     body: dict[str, np.ndarray] = field(default_factory=dict)
     speaker_id: int | None = None  # TalkSHOW's.
     scene: dict[str, np.ndarray] = field(default_factory=dict)  # The frame around the picture.
+    motion: dict[str, np.ndarray] = field(default_factory=dict)  # Their own mouth and gestures.
 
     @property
     def content(self) -> str:

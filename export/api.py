@@ -20,6 +20,7 @@ from ..media.images import read_image, read_mask
 from ..model.stages import cut_stages
 from .checkpoint import Checkpoint
 from .graphs import write_graphs
+from .own_motion import add_encoder, read_motion
 from .reference import reference_pass
 from .scene import bake_scene
 from .variants import Extras, add_variants
@@ -29,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Camera:
-    """The speaker's body and camera, which `--motion` and speech need."""
+    """The speaker's body and camera, which `run --motion` and TalkSHOW need."""
 
     smplx: Path
     show_clip: Path
@@ -54,13 +55,17 @@ def export(
     precision: Precision | None = None,
     camera: Camera | None = None,
     voice: Voice | None = None,
+    motion: Path | str | None = None,
     lora: Path | str | None = None,
     fast_decoder: Path | str | None = None,
 ) -> Path:
     """Export a speaker and return its file. `precision` defaults to the bundle's, or fp16 for a new one.
 
     `lora` and `fast_decoder` are paths or hub ids. They are added to the bundle, for all its speakers.
+    `motion` is a folder that `easygen-train motion` made of a data set.
     """
+    if motion and voice:
+        raise InputError("A speaker has one route from speech; give --motion or --talkshow, not both.")
     source, folder = Checkpoint(Path(checkpoint)), Path(bundle)
     speaker_name = source.folder.resolve().name if name is None else name
     target = speaker_path(folder, speaker_name)
@@ -68,6 +73,7 @@ def export(
     precision = existing.manifest.precision if existing else precision or "fp16"
     image, mask, frame = _pictures(source, reference, face_mask)
     scene = bake_scene(source, reference)
+    own = read_motion(Path(motion), source, folder) if motion else None
     body, talkshow = {}, None
     if camera:
         from .body import bake_body
@@ -93,9 +99,8 @@ def export(
         stages, geometry = ({}, existing.geometry) if existing else cut_stages(frozen.model, source.size)
         _log.info("Running ReferenceNet.")
         cache = reference_pass(source, frozen.model, image, mask, geometry, DTYPES[precision])
-        speaker = Speaker(
-            frozen.digest, source.size, frame, cache, body, voice.speaker_id if voice else None, scene
-        )
+        speaker_id, arrays = voice.speaker_id if voice else None, own.arrays if own else {}
+        speaker = Speaker(frozen.digest, source.size, frame, cache, body, speaker_id, scene, arrays)
         if name is None and target.exists() and not _same_person(Speaker.load(target), speaker):
             raise BundleError(
                 f"{folder} has another speaker named {speaker_name!r}; "
@@ -107,6 +112,8 @@ def export(
         add_variants(draft, frozen.model, extras)
         if talkshow:
             export_speech(talkshow, draft)
+        if own:
+            add_encoder(own, draft)
         speaker.save(speaker_path(draft, speaker_name))
     return target
 

@@ -20,6 +20,9 @@ def export(
     reference: Annotated[Path | None, Option(help="Another reference image.")] = None,
     face_mask: Annotated[Path | None, Option(help="The reference image's face, in white.")] = None,
     precision: Annotated[Precision | None, Option(help="Default: the bundle's, or fp16.")] = None,
+    motion: Annotated[
+        Path | None, Option(help="For speech: the folder that easygen-train motion made of the data set.")
+    ] = None,
     smplx: Annotated[Path | None, Option(help="The SMPL-X model, an .npz file.")] = None,
     show_clip: Annotated[
         Path | None, Option(help="A SHOW .pkl of the speaker, for shape and camera.")
@@ -62,6 +65,7 @@ def export(
             precision=precision,
             camera=api.Camera(smplx, show_clip, box) if smplx and show_clip else None,
             voice=api.Voice(talkshow, speaker_id) if talkshow and speaker_id is not None else None,
+            motion=motion,
             lora=lora,
             fast_decoder=fast_decoder,
         )

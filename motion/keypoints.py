@@ -28,7 +28,9 @@ def missing() -> np.ndarray:
 
 
 def with_pupils(points: np.ndarray) -> np.ndarray:
-    """(..., 135, 2) to (..., 137, 2), with both pupils missing."""
+    """(..., 135, 2) to (..., 137, 2), with both pupils missing. Points that have pupils are kept."""
+    if points.shape[-2] == COUNT:
+        return points
     assert points.shape[-2:] == (PUPILS.start, 2)
     pupils = np.full((*points.shape[:-2], 2, 2), np.nan)
     return np.concatenate([points, pupils], axis=-2, dtype=np.float32)

@@ -5,7 +5,7 @@ import platform
 from collections.abc import Iterator
 from importlib import metadata
 
-from ..bundle import speech
+from ..bundle import encoder, speech
 from ..bundle.folder import Bundle
 from ..engines.cache import cache_folder
 from ..engines.choose import ENGINES
@@ -34,9 +34,14 @@ def describe(bundle: Bundle) -> Iterator[str]:
     speaks = (bundle.folder / speech.FOLDER).exists()
     if speaks:
         yield f"Speech networks: {speech.read_speech(bundle.folder).speakers} TalkSHOW speakers"
+    listens = (bundle.folder / encoder.FOLDER).exists()
+    if listens:
+        yield f"Speech encoder: {encoder.read_encoder(bundle.folder).weights[:12]}"
     for name in bundle.speaker_names():
         speaker = bundle.speaker(name)
         inputs = ["--pose", "--motion"] if speaker.body else ["--pose"]
+        if listens and speaker.motion:
+            inputs.append("speech (own motion)")
         if speaks and speaker.body and speaker.speaker_id is not None:
             inputs.append(f"speech (TalkSHOW speaker {speaker.speaker_id})")
         yield f"Speaker {name}: frame {speaker.frame[0]}x{speaker.frame[1]}; takes {', '.join(inputs)}"

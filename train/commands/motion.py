@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option, echo
 
 from ...errors import InputError
+from ..dataset import FACTS
 from ..defaults import option
 from .shell import libraries
 
@@ -18,9 +19,13 @@ def _staged(help: str) -> Any:
 
 def motion(
     clips: Annotated[
-        list[Path], Argument(help="SHOW .pkl files or folders of them, with sound beside each.")
+        list[Path],
+        Argument(
+            metavar="DATA|CLIPS...",
+            help="A folder that prepare wrote. Or SHOW .pkl files, or folders of them, with their sound.",
+        ),
     ],
-    output: Annotated[Path, Option("--output", "-o", help="For --talkshow. OUTPUT.run holds the progress.")],
+    output: Annotated[Path, Option("--output", "-o", help="A new folder, for easygen-export.")],
     smplx: Annotated[Path | None, Option(help="The SMPL-X model that the clips were fitted with.")] = None,
     init: Annotated[
         Path | None, Option(help="TalkSHOW's checkpoints, to tune. Default: new networks.")
@@ -37,9 +42,23 @@ def motion(
     save_every: Annotated[int, Option(help="Steps between saved states.")] = 500,
     device: Annotated[Literal["cpu", "cuda"] | None, Option(help="Default: a GPU, if any.")] = None,
 ) -> None:
-    """Train or tune the speech-to-motion networks. The same command goes on where it was stopped."""
+    """Learn how the speaker moves to speech: from a data set's points and sound, or from SHOW clips.
+
+    A data set takes only --wav2vec2. Clips train TalkSHOW's networks; the same command goes on after a stop.
+    """
+    if data := next((path for path in clips if (path / FACTS).exists()), None):
+        unused = {"smplx": smplx, "init": init, "speaker_id": speaker_id, "size": size, "steps": steps}
+        unused |= {"batch": batch, "learning_rate": learning_rate, "seed": seed, "device": device == "cuda"}
+        if name := next((name for name, value in unused.items() if value), None):
+            raise InputError(f"{data} is a data set, and {option(name)} is for SHOW clips; leave it out.")
+        if len(clips) > 1:
+            raise InputError(f"{data} is a data set; give it alone.")
+        return _from_data_set(data, output, wav2vec2)
     if smplx is None:
-        raise InputError("SHOW clips store hands in the body model's terms; give that model with --smplx.")
+        raise InputError(
+            f"{clips[0]} has no {FACTS}; give a folder that `easygen-train prepare` wrote, "
+            "or for SHOW clips their body model with --smplx."
+        )
     if wav2vec2 and size == "small":
         raise InputError("--size small is too narrow for a pretrained wav2vec2; leave out --wav2vec2.")
     changes = {
@@ -65,6 +84,14 @@ def motion(
         progress=True,
     )
     echo(f"{scores}\nWrote {output}; give it to easygen-export as --talkshow.")
+
+
+def _from_data_set(data: Path, output: Path, wav2vec2: str | None) -> None:
+    with libraries():
+        from ..own_motion import WAV2VEC2, train_motion
+    scores = train_motion(data, output, wav2vec2=wav2vec2 or WAV2VEC2, progress=True)
+    echo(f"Held out. {scores}" if scores else "The held-out frames have no speech to measure the lips on.")
+    echo(f"Wrote {output}; give it to easygen-export as --motion.")
 
 
 def _per_stage(name: str, text: str | None, kind: Callable[[str], float]) -> list[float] | None:

@@ -1,0 +1,301 @@
+"""A data set's points and sound become a mouth and gestures, through a small seeded encoder."""
+
+import shutil
+import subprocess
+import sys
+import threading
+import tracemalloc
+from fractions import Fraction
+from itertools import islice, repeat
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from transformers import Wav2Vec2Model
+
+from benchmarks.own_motion import live_points, write_data_set
+from easygen.bundle.encoder import EncoderManifest
+from easygen.bundle.folder import Bundle
+from easygen.bundle.speaker import Speaker
+from easygen.errors import BundleError, CheckpointError, InputError, OutputError
+from easygen.export.own_motion import add_encoder, read_motion
+from easygen.media.pcm import resampled
+from easygen.model.encoder import load_wav2vec2
+from easygen.motion.gestures import moves
+from easygen.motion.keypoints import LEFT_HAND, OPENPOSE_FACE, PUPILS, missing
+from easygen.motion.mouth import MOVING
+from easygen.runtime.report import describe
+from easygen.runtime.speech_route import FRAME_SAMPLES, LIVE_RATE, LOOK_AHEAD, open_route, speaks
+from easygen.train import cli
+from easygen.train.dataset import Dataset
+from easygen.train.demo.voice import Speech
+from easygen.train.demo.voice_room import write_wav
+from easygen.train.lip_sync import compare, open_motion
+from easygen.train.lips import Lips
+from easygen.train.own_motion import train_motion
+from easygen.train.ridge import Ridge
+from easygen.train.takes import find_takes
+from tests.speech.seeded_encoder import write_wav2vec2
+from tests.speech.signals import cut, joined, voice
+
+RATE, FPS, SECONDS = 16_000, 25, 60
+UPPER, LOWER = OPENPOSE_FACE[[62, 66]]
+
+
+def talk(seconds, seed):
+    """Low notes open the mouth, and high ones, just as loud, nearly shut it. Every sixth second is silent."""
+    times = np.arange(seconds * RATE) / RATE
+    low = np.random.default_rng(seed).integers(2, size=5 * seconds).repeat(RATE // 5)
+    heard = times % 6 < 5
+    samples = 0.2 * heard * np.sin(2 * np.pi * np.where(low, 300, 2500) * times)
+    return samples.astype(np.float32), heard * (0.1 + 0.9 * low)
+
+
+def person(times, opening, yaw=None):
+    """A face with depth that turns, on a body whose left hand wanders. The lips part by 10 px at most."""
+    face = np.random.default_rng(0).uniform((-30, -30, 0), (30, 0, 25), (70, 3))
+    face[48:68, 1:], face[48:68, 0] = (20, 20), np.r_[-12:12:7j, 8:-8:5j, -10:10:5j, 5:-5:3j]
+    face = np.tile(face, (len(times), 1, 1))
+    face[:, np.r_[5:12, 55:60, 65:68], 1] += 10 * opening[:, None]
+    yaw = 0.25 * np.sin(times * 0.9) if yaw is None else yaw
+    face[..., 0] = face[..., 0] * np.cos(yaw)[:, None] + face[..., 2] * np.sin(yaw)[:, None]
+    points = np.tile(missing(), (len(times), 1, 1))
+    points[:, OPENPOSE_FACE] = face[..., :2] + (256, 120)
+    points[:, [0, 1, 2, 5, 6]] = (256, 120), (256, 200), (190, 200), (320, 200), (340, 300)
+    points[:, 7] = (300, 320) + 60 * np.column_stack([np.sin(1.1 * times), np.sin(1.9 * times)])
+    points[:, LEFT_HAND] = points[:, 7:8] + np.arange(21)[:, None]
+    return points
+
+
+def gap(points):
+    return points[:, LOWER, 1] - points[:, UPPER, 1]
+
+
+def data_set(folder, points, samples, fps=FPS):
+    sound = write_wav(folder / "sound.wav", Speech(samples, RATE, None, None))
+    return write_data_set(folder / "data", points, fps, sound)
+
+
+def sound_of(samples, chunk=5000):
+    return lambda rate: cut(resampled(samples, RATE, rate), chunk)
+
+
+@pytest.fixture(scope="module")
+def learned(tmp_path_factory):
+    """From 25 fps footage with jitter, a cut, and a hand that is lost for two seconds."""
+    folder = tmp_path_factory.mktemp("own")
+    samples, opening = talk(SECONDS, 0)
+    points = person(np.arange(SECONDS * FPS) / FPS, opening[RATE // 60 :: RATE // FPS])
+    points += np.random.default_rng(1).normal(0, 0.2, points.shape)
+    points[400:402], points[700:750, LEFT_HAND] = np.nan, np.nan
+    data, encoder = data_set(folder, points, samples), write_wav2vec2(folder / "wav2vec2")
+    scores = train_motion(data, folder / "motion", wav2vec2=str(encoder))
+    route = open_motion(folder / "motion")
+    return SimpleNamespace(data=data, motion=folder / "motion", points=points, scores=scores, route=route)
+
+
+def test_the_mouth_follows_new_speech_and_shuts_in_pauses(learned):
+    assert learned.scores.in_speech > 0.8 and learned.scores.lag == 0
+    samples, opening = talk(12, 5)
+    true = 10 * opening[(np.arange(360) * 2 + 1) * RATE // 60]
+    found = gap(joined(learned.route.keypoints(sound_of(samples), 0)))
+    assert np.corrcoef(found[true > 0], true[true > 0])[0, 1] > 0.8
+    assert np.abs(found[158:172]).max() < 0.5 and found.min() > -0.5 and 8 < found.max() < 12
+
+
+@pytest.mark.parametrize("gain", [1, 0.003])
+def test_the_encoder_gives_transformers_features_at_any_level(learned, gain):
+    """3 s and 80 samples make exactly 150 steps, so nothing is stretched but from 50 to 30 a second."""
+    samples = voice(3.005, RATE)
+    network = Wav2Vec2Model.from_pretrained(learned.motion.parent / "wav2vec2")
+    with torch.no_grad():
+        hidden = network(torch.from_numpy(samples / samples.std())[None]).last_hidden_state
+    wanted = torch.nn.functional.interpolate(hidden.mT, 90, mode="linear")[0].T
+    np.testing.assert_allclose(
+        joined(learned.route.encoder.features(lambda _: [gain * samples])), wanted, atol=5e-3
+    )
+
+
+def test_live_sound_gives_the_files_mouth(learned):
+    samples = talk(8, 5)[0]
+    whole = gap(joined(learned.route.keypoints(sound_of(samples), 0)))
+    for step in (4, 16):
+        live = gap(live_points(learned.route, resampled(samples, RATE, LIVE_RATE), step))
+        assert np.corrcoef(live[: len(whole)], whole)[0, 1] > 0.95
+
+
+def test_nothing_outruns_the_footage_even_when_interrupted(learned):
+    samples, motion = resampled(talk(6, 2)[0], RATE, LIVE_RATE), learned.route.live(0)
+    starts = np.random.default_rng(0).integers(5 * LIVE_RATE, size=(30, 2))
+    live = joined(
+        motion.step(samples[now:][: 8 * FRAME_SAMPLES], samples[ahead:][: LOOK_AHEAD * FRAME_SAMPLES])
+        for now, ahead in starts
+    )
+    for points in (live, joined(learned.route.keypoints(sound_of(talk(30, 3)[0]), 0))):
+        assert not (moves(points) > np.fmax.reduce(moves(learned.points))).any()
+        assert np.isfinite(points[:, np.r_[MOVING, PUPILS]]).all()
+
+
+@pytest.mark.parametrize(("samples", "frames"), [(0, 1), (100, 1), (4320, 8), (64_000, 120), (65_700, 123)])
+def test_one_frame_for_each_whole_frame_of_sound(learned, samples, frames):
+    sound = talk(5, 0)[0][:samples]
+    points = joined(learned.route.keypoints(sound_of(sound) if samples else lambda rate: [], 0))
+    assert (points.shape, points.dtype) == ((frames, 137, 2), np.float32)
+
+
+def test_the_seed_matters_and_the_chunks_do_not(learned):
+    samples = talk(12, 4)[0]
+    first, again, other = (
+        joined(learned.route.keypoints(sound_of(samples, chunk), seed))
+        for chunk, seed in ((10**6, 0), (997, 0), (10**6, 1))
+    )
+    np.testing.assert_array_equal(again, first)
+    assert not np.allclose(other[:, 7], first[:, 7])
+    with pytest.raises(InputError, match="seed"):
+        learned.route.keypoints(pytest.fail, -1)
+
+
+def test_endless_sound_streams_in_flat_memory(learned):
+    """Keeping the 60 s between the two readings would take 2 MB as points, and 4 MB as sound."""
+    threads, second = threading.active_count(), talk(1, 0)[0]
+    blocks = learned.route.keypoints(lambda rate: map(np.copy, repeat(resampled(second, RATE, rate))), 0)
+    tracemalloc.start()
+    try:
+        held = [tracemalloc.get_traced_memory()[0] for _ in islice(blocks, 100)]
+    finally:
+        tracemalloc.stop()
+    assert min(held[-20:]) < min(held[20:40]) + 1e6
+    blocks.close()
+    assert threading.active_count() == threads
+
+
+def test_a_shut_mouth_stays_on_a_turning_head():
+    """The lips stand 20 px out from the temples' plane, and the head turns as the mouth opens."""
+    times = np.arange(600) / 30
+    opening = np.sin(7 * times).clip(0)
+    yaw = 0.2 * np.sin(times) + 0.1 * opening
+    points = person(times, opening, yaw)
+    lips = Lips.of(points, opening)
+    np.testing.assert_allclose(lips.closed(points), person(times, 0 * opening, yaw), atol=0.5)
+
+
+@pytest.mark.parametrize("fps", [Fraction(24000, 1001), Fraction(60)])
+def test_takes_keep_time_and_end_at_unmarked_cuts(tmp_path, fps):
+    times = np.arange(round(6 * fps)) / float(fps)
+    points = person(times, 0 * times)
+    points[:, 1, 0] = 10 * times
+    points[times >= 2, :, 1] += 80
+    points[(times > 0.5) & (times < 0.6), LOWER] = np.nan  # Short enough to fill.
+    points[(times > 4) & (times < 5), LOWER] = np.nan
+    data = Dataset(data_set(tmp_path, points, np.zeros(9), fps))
+    takes = find_takes(data, range(len(points)))
+    np.testing.assert_allclose(
+        [(t.frames.start, t.frames.stop) for t in takes], [(0, 60), (60, 120), (150, 180)], atol=1
+    )
+    for take in takes:
+        np.testing.assert_allclose(take.points[:, 1, 0], np.r_[take.frames] / 3, atol=1e-3)
+
+
+def test_ridge_recovers_a_law_and_does_not_learn_noise():
+    generator = np.random.default_rng(0)
+    rows = np.column_stack([generator.normal(3, (0.01, 1, 100) * 20, (200, 60)), np.ones(200)])
+    law, exact, noisy = (
+        generator.normal(size=(61, 1)) / (rows.std(0)[:, None] + 1e-3),
+        Ridge(61, 1),
+        Ridge(61, 1),
+    )
+    for block in np.split(rows, 10):
+        exact.add(block, block @ law)
+        noisy.add(block, generator.normal(size=(20, 1)))
+    assert (rows @ (exact.weights() - law)).std() < 0.01 * (rows @ law).std()
+    assert (rows @ noisy.weights()).std() < 0.3  # Least squares would give 0.55.
+
+
+def test_lip_sync_finds_a_late_mouth():
+    true = np.convolve(np.random.default_rng(0).random(300), np.ones(3), "same")
+    late = compare(np.roll(true, 2), true, np.ones(300))
+    assert late.lag == 2 and late.correlation < 0.6
+    assert compare(true, np.ones(300), np.ones(300)) is None
+
+
+@pytest.fixture
+def bundle(learned, noise_bundle, tmp_path):
+    folder = shutil.copytree(noise_bundle, tmp_path / "bundle")
+    checkpoint = SimpleNamespace(size=(512, 512), settings=SimpleNamespace(crop=None), folder="ada")
+    motion, path = read_motion(learned.motion, checkpoint, folder), folder / "speakers/noise.safetensors"
+    add_encoder(motion, folder)
+    Speaker(**vars(Speaker.load(path)) | {"motion": motion.arrays}).save(path)
+    return SimpleNamespace(folder=folder, checkpoint=checkpoint, motion=motion)
+
+
+def test_a_bundle_speaks_without_torch(bundle, learned):
+    opened = Bundle(bundle.folder)
+    assert speaks(opened, opened.speaker()) and "speech (own motion)" in "".join(describe(opened))
+    script = """
+import sys
+from easygen.runtime.cli import main
+try:
+    main()
+finally:
+    assert not {"torch", "transformers", "onnx"} & set(sys.modules)
+"""
+    sound = write_wav(bundle.folder.parent / "a.wav", Speech(talk(1, 0)[0], RATE, None, None))
+    arguments = ["pose", bundle.folder, "--audio", sound, "-o", sound.with_suffix(".json")]
+    subprocess.run([sys.executable, "-c", script, *arguments], check=True)
+    assert sound.with_suffix(".json").read_text().count("face_keypoints_2d") == 30
+
+
+def test_motion_that_does_not_fit_is_refused(bundle, learned):
+    cropped = SimpleNamespace(**vars(bundle.checkpoint) | {"settings": SimpleNamespace(crop=(8, 0, 99, 99))})
+    with pytest.raises(InputError, match=r"512x512 pictures of the whole frame.*the crop 8,0,99,99"):
+        read_motion(learned.motion, cropped, bundle.folder)
+    with pytest.raises(InputError, match="easygen-train motion"):
+        read_motion(learned.data, bundle.checkpoint, bundle.folder)
+
+    encoder, opened = bundle.folder / "encoder", Bundle(bundle.folder)
+    (encoder / "manifest.json").unlink()
+    EncoderManifest(weights="00", step_channels=24, channels=32).seal(encoder)
+    with pytest.raises(BundleError, match="holds another encoder"):
+        read_motion(learned.motion, bundle.checkpoint, bundle.folder)
+    with pytest.raises(BundleError, match="not the encoder"):
+        open_route(opened, opened.speaker())
+    shutil.rmtree(encoder)
+    assert not speaks(opened, opened.speaker())
+    with pytest.raises(BundleError, match="--motion DIR"):
+        open_route(Bundle(bundle.folder), opened.speaker())
+
+
+def test_bad_footage_is_refused_before_the_encoder_is_fetched(learned, tmp_path):
+    def refused(error, match, points=learned.points[:100], gain=1, sound=True, output="out"):
+        shutil.rmtree(tmp_path / "data", ignore_errors=True)
+        data = data_set(tmp_path, points, gain * talk(4, 0)[0])
+        if not sound:
+            (tmp_path / "sound.wav").unlink()
+        with pytest.raises(error, match=match):
+            train_motion(data, tmp_path / output, wav2vec2=str(tmp_path))
+        assert {path.name for path in tmp_path.iterdir()} <= {"data", "sound.wav"}
+
+    faceless = learned.points[:100].copy()
+    faceless[:, OPENPOSE_FACE] = np.nan
+    refused(InputError, "whole face", faceless)
+    refused(InputError, "is silent", gain=0)
+    refused(InputError, "learned from the sound", sound=False)
+    refused(OutputError, "inside the input", output="data/out")
+    refused(CheckpointError, "--wav2vec2")
+
+
+def test_an_encoder_of_another_layout_is_refused(tmp_path):
+    config = write_wav2vec2(tmp_path) / "config.json"
+    config.write_text(
+        config.read_text().replace('"do_stable_layer_norm": false', '"do_stable_layer_norm": true')
+    )
+    with pytest.raises(CheckpointError, match="do_stable_layer_norm"):
+        load_wav2vec2(str(tmp_path))
+
+
+def test_the_command_keeps_its_two_forms_apart(learned, command, tmp_path):
+    output = "-o", tmp_path / "out"
+    assert "--steps is for SHOW clips" in command(cli, "motion", learned.data, *output, "--steps", 5)
+    assert "give it alone" in command(cli, "motion", learned.data, learned.data, *output)
+    assert "easygen-train prepare" in command(cli, "motion", tmp_path, *output)
