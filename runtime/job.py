@@ -4,6 +4,7 @@ from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 
+from ..bundle.encoder import read_encoder
 from ..bundle.files import digest, file_digests
 from ..bundle.folder import Bundle
 from ..bundle.manifest import Manifest
@@ -51,7 +52,8 @@ def describe_job(
         "the part": f"frames {part[0]} to {part[-1]}",
     }
     if not (inputs.pose or inputs.motion):
-        facts["the speech model"] = digest(read_speech(bundle.folder).files)[:_SHOWN]
+        read = read_encoder if clip.speaker.motion else read_speech
+        facts["the speech model"] = digest(read(bundle.folder).files)[:_SHOWN]
     for name, value in asdict(sampling).items():
         facts[name] = int(value) if isinstance(value, float) and value.is_integer() else value
     return {name: str(value) for name, value in facts.items()}
