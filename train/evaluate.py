@@ -3,7 +3,7 @@
 import itertools
 import json
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ from .defaults import check_least
 from .deployed import open_pipeline
 from .foreground import open_foreground
 from .fvd import CLIP, Fvd
+from .lip_sync import lip_sync, open_motion
 from .lpips import MIN_SIDE, Lpips
 from .metrics import masked
 from .scores import Scorer, Scores
@@ -42,6 +43,7 @@ def evaluate(
     masks: Path | None = None,
     alexnet: Path | None = None,
     i3d: Path | None = None,
+    motion: Path | None = None,
     speaker: str | None = None,
     engine: EngineName = "auto",
     device: str | None = None,
@@ -49,7 +51,8 @@ def evaluate(
 ) -> Scores:
     """Write a table, its figures and a video to a new folder. `model` is a checkpoint or a bundle.
 
-    It takes the first `frames` held-out frames; with `whole`, those of the whole data set.
+    It takes the first `frames` held-out frames; with `whole`, those of the whole data set. `motion` is
+    the folder that `easygen-train motion` made; lip sync takes no pictures, so `frames` does not limit it.
     """
     sampling, truth, folder = sampling or Sampling(), Dataset(data), Path(output)
     if not 1 <= window <= FRAMES.most:
@@ -61,13 +64,15 @@ def evaluate(
             f"{data} has pictures under the {MIN_SIDE} pixels that LPIPS needs; leave out --alexnet."
         )
     truth.check_files()
-    runs = _first(frames, truth.runs(None if whole else truth.held_out))
+    span = range(truth.facts.count) if whole else truth.held_out
+    runs = _first(frames, truth.runs(span))
     chosen = [index for run in runs for index in run]
     where = torch_device(find_device(device))
     scorer = Scorer(Lpips(Path(alexnet), where) if alexnet else None, Fvd(Path(i3d), where) if i3d else None)
     foreground = open_foreground(Path(masks), truth.facts, chosen) if masks else None
 
     with reserve(folder, [Path(masks)] if masks else [], ("", folder.suffix.lower())) as draft:
+        lips = lip_sync(open_motion(Path(motion)), truth, span) if motion else None
         with ExitStack() as stack:
             render = stack.enter_context(
                 open_pipeline(model, truth.size, sampling, window, speaker, engine, device)
@@ -90,14 +95,14 @@ def evaluate(
                 for row in np.concatenate([skeletons, true, found], axis=2):
                     write(row)
                 bar.update(len(indices))
-        scores = scorer.scores()
+        scores = replace(scorer.scores(), lip_sync=lips)
         settings = {"model": str(model), "speaker": speaker, "data": str(data), "first_frame": chosen[0]}
         settings |= {"masked": bool(masks), "window": window, **asdict(sampling)}
         title = f"Frames {chosen[0]} to {chosen[-1]}, {'foreground only' if masks else 'with background'}; "
         title += f"{sampling.steps} steps, windows of {window}, seed {sampling.seed}."
         with writing(folder):
             (draft / FIGURES).write_text(json.dumps(asdict(scores) | {"settings": settings}, indent=1) + "\n")
-            (draft / TABLE).write_text(f"{title}\n\n{_table(scores, has_i3d=bool(i3d))}\n")
+            (draft / TABLE).write_text(f"{title}\n\n{_table(scores, bool(i3d), bool(motion))}\n")
     return scores
 
 
@@ -110,9 +115,11 @@ def _first(count: int | None, runs: list[range]) -> list[range]:
     ]
 
 
-def _table(scores: Scores, has_i3d: bool) -> str:
+def _table(scores: Scores, has_i3d: bool, has_motion: bool) -> str:
     """Each figure, or why it was left out."""
     no_fvd = f"it needs {2 * CLIP} frames" if has_i3d else "give its network with --i3d"
+    no_lips = "no face speaks in these frames" if has_motion else "give the mouth's model with --motion"
+    lips = scores.lip_sync
     rows = [
         ("SSIM", "higher", scores.ssim, ""),
         ("PSNR (dB)", "higher", scores.psnr, ""),
@@ -120,9 +127,15 @@ def _table(scores: Scores, has_i3d: bool) -> str:
         ("FVD", "lower", scores.fvd, no_fvd),
         ("Flicker inside windows", "lower", scores.flicker_inside, "no window has two frames"),
         ("Flicker across seams", "lower", scores.flicker_seams, "there is only one window"),
+        ("Lip sync, correlation", "higher", lips.correlation if lips else None, no_lips),
     ]
+    if lips:
+        rows += [
+            ("The same, no pauses", "higher", lips.in_speech, ""),
+            ("Lip lag (frames)", "near 0", lips.lag, ""),
+        ]
     lines = [
-        f"| {name:22} | {better:6} | {f'left out: {why}' if value is None else f'{value:.3f}'} |"
+        f"| {name:22} | {better:6} | {f'left out: {why}' if value is None else f'{value:.4g}'} |"
         for name, better, value, why in rows
     ]
     return "\n".join([f"| {'Measure':22} | Better | Value |", f"|{'-' * 24}|--------|-------|", *lines])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .fvd import Fvd
+from .lip_sync import LipSync
 from .lpips import Lpips
 from .metrics import flicker_steps, psnr, ssim
 
@@ -21,6 +22,7 @@ class Scores:
     fvd: float | None
     flicker_inside: float | None
     flicker_seams: float | None
+    lip_sync: LipSync | None = None
 
 
 class Scorer:

@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from easygen.console import make_app, run_app
 from easygen.export.seeded import write_base
 from easygen.media.output import open_output
 from easygen.model.seeded import Architecture
@@ -81,6 +80,7 @@ while data := sys.stdin.buffer.read(width * height * 3):
     for channel, part in ((1, np.r_[:16, 33:511]), (0, np.r_[16, 532:553])):
         if len(disc := np.argwhere(frame[..., channel] > 150)):
             rows[part, :2], rows[part, 2] = (disc.mean(axis=0)[::-1] + 0.5) / (width, height) + shape[part], 1
+    rows[33 + 14, 1] += 0.1 * np.nan_to_num(rows[16, 1])  # The lower lip drops as the hand does.
     sys.stdout.buffer.write(rows.tobytes())
     sys.stdout.flush()
 """
@@ -99,9 +99,6 @@ def stand_in_detector(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def train(command):
     """`train(name, *arguments)` runs `easygen-train name`. It returns None, or the error's line."""
-    from easygen.train.commands import evaluate, prepare, speaker
+    from easygen.train import cli
 
-    app = make_app()
-    for function in (prepare.prepare, speaker.speaker, evaluate.evaluate):
-        app.command()(function)
-    return lambda *arguments: command(SimpleNamespace(main=lambda: run_app(app)), *arguments)
+    return lambda *arguments: command(cli, *arguments)

@@ -106,7 +106,8 @@ def test_no_steps_give_the_backbone_and_no_face_gain_gives_ones(studio, train, t
 def test_an_epoch_takes_each_training_frame_once_and_processes_share_a_batch(studio):
     data, recipe = studio.data, Recipe(batch=10, frames_per_reference=5)
     whole = Batches(data, sd15_scheduler(), recipe)
-    frames, references, _ = map(np.hstack, zip(*map(whole.indices, range(5)), strict=True))
+    frames, references, _ = map(np.hstack, zip(*map(whole.indices, range(6)), strict=True))
+    frames = frames[: len(data.training)]
     assert sorted(frames) == data.training.tolist() != frames.tolist()
     assert len(set(references)) > 1 and set(references) <= set(data.training)
     halves = [Batches(data, sd15_scheduler(), recipe, rank, 2)(3) for rank in range(2)]
