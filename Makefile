@@ -12,7 +12,7 @@ demo: .venv/lean
 	$(BIN)/easygen-rt demo -o demo.mp4
 
 test: .venv/full
-	$(BIN)/python -m pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 lint: .venv/full
 	.ci/lint

@@ -14,10 +14,10 @@ from huggingface_hub import snapshot_download
 
 from easygen.bundle.folder import Bundle
 from easygen.engines.ort import OrtEngine
-from easygen.runtime.demo import waving
 from easygen.runtime.denoiser import Denoiser
 from easygen.runtime.sampler import Sampling
 
+from .figure import waving
 from .process import run_command
 from .stock import StockPipeline
 from .workload import FULL, Workload, psnr

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from easygen.runtime.api import Inputs, Renderer, choose_sampling, run
-from easygen.runtime.demo import waving
 from easygen.runtime.poses import write_poses
 from easygen.runtime.presets import BUILT_IN
 
+from .figure import waving
 from .timing import summary, timed
 from .video import REPEATS, rated
 from .workload import Workload

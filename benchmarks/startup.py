@@ -7,10 +7,10 @@ from pathlib import Path
 from easygen.bundle.folder import Bundle
 from easygen.engines.choose import open_engine
 from easygen.engines.device import find_device
-from easygen.runtime.demo import waving
 from easygen.runtime.denoiser import Denoiser
 from easygen.runtime.poses import write_poses
 
+from .figure import waving
 from .process import run_command
 from .timing import summary, timed
 from .workload import Workload

@@ -10,8 +10,9 @@ from easygen.bundle.files import digest, file_digests
 from easygen.bundle.folder import Bundle, speaker_path
 from easygen.engines.cache import cache_folder
 from easygen.model.seeded import Architecture
-from easygen.runtime.demo import waving
 from easygen.runtime.poses import write_poses
+
+from .figure import waving
 
 ROOT = Path(__file__).parents[1]
 

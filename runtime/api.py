@@ -1,7 +1,6 @@
 """The runtime's Python API. The commands `run`, `pose` and `demo` are shells over these functions."""
 
 import logging
-import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from ..media.destination import check_output
 from ..media.output import SUFFIXES, open_output
 from ..media.partial import keep_progress
 from .clip import Inputs, open_clip
-from .demo import open_bundle, waving
+from .demo import SPEECH, open_bundle
 from .job import describe_job
 from .part import Render, Time, choose_part, render_part
 from .paste_back import open_scene, watched
@@ -125,12 +124,10 @@ def pose(
 
 
 def demo(output: Path | str, *, progress: bool = False) -> int:
-    """Render a waving figure with the embedded bundle."""
-    size = open_bundle("demo").geometry.size
-    with tempfile.TemporaryDirectory() as folder:
-        poses = Path(folder) / "waving.json"
-        write_poses(waving(size), poses, size)
-        return run("demo", Inputs(pose=poses), output, progress=progress)
+    """Have the embedded presenter say a few words, with the `fast` preset."""
+    bundle = open_bundle("demo")
+    sampling = choose_sampling(bundle, "fast")
+    return run(bundle, Inputs(audio=SPEECH), output, sampling=sampling, progress=progress)
 
 
 def _on_cluster(

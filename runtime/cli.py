@@ -165,7 +165,7 @@ def doctor() -> None:
 
 @app.command()
 def demo(output: Output = Path("demo.mp4")) -> None:
-    """Render a short clip with the embedded model."""
+    """Have the embedded presenter say a few words."""
     _done(api.demo(output, progress=True), output)
 
 

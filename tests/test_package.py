@@ -18,8 +18,8 @@ def test_the_lean_runtime_imports_no_torch_and_starts_no_telemetry(tmp_path):
     program = """
 import sys
 from easygen.runtime import api, cli, demo
-with api.Renderer("demo", "onnxruntime", "cpu") as renderer:
-    assert len(list(renderer.frames(demo.waving((128, 128), 2).skeletons()))) == 2
+inputs, sampling = api.Inputs(audio=demo.SPEECH), api.Sampling(steps=1)
+assert api.run("demo", inputs, "out.mp4", sampling=sampling, device="cpu", window=2, end=0.05) == 2
 assert not {"torch", "diffusers", "onnx", "triton"} & set(sys.modules)
 """
     bare = {"HOME": str(tmp_path), "PYTHONPATH": os.environ.get("PYTHONPATH", "")}

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from benchmarks.figure import waving
 from benchmarks.workload import psnr
 from easygen.bundle.folder import Bundle
 from easygen.media.video import open_video
 from easygen.runtime import cli
 from easygen.runtime.api import Inputs, Renderer, open_clip
-from easygen.runtime.demo import waving
 from easygen.runtime.poses import Poses, write_poses
 from easygen.runtime.presets import choose_sampling
 from easygen.runtime.tune import search

@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.figure import waving
 from easygen.runtime import cli
 from easygen.runtime.api import Renderer, Sampling
-from easygen.runtime.demo import waving
 from easygen.runtime.poses import write_poses
 
 SIZE = (128, 128)

@@ -13,12 +13,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.figure import waving
 from easygen.bundle.manifest import Manifest
 from easygen.bundle.speaker import Speaker
 from easygen.errors import InputError
 from easygen.runtime import api, cli, poses
 from easygen.runtime.api import Inputs, Renderer, Sampling
-from easygen.runtime.demo import waving
 from easygen.runtime.part import choose_part, render_part, seconds
 from easygen.runtime.poses import Poses, open_poses, write_poses
 from easygen.runtime.schedule import windows

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.figure import waving
 from easygen.bundle.folder import Bundle, speaker_path
 from easygen.errors import CheckpointError, OutputError
 from easygen.media import h264, partial
@@ -18,7 +19,6 @@ from easygen.media.output import open_output
 from easygen.media.partial import keep_progress
 from easygen.media.scene import Scene
 from easygen.runtime import cli
-from easygen.runtime.demo import waving
 from easygen.runtime.paste_back import watched
 from easygen.runtime.poses import Poses, write_poses
 from tests.media.samples import refused

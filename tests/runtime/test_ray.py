@@ -9,10 +9,10 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from benchmarks.figure import waving
 from easygen.errors import EngineError
 from easygen.runtime import cli
 from easygen.runtime.api import Renderer, Sampling, open_bundle
-from easygen.runtime.demo import waving
 from easygen.runtime.poses import write_poses
 from tests.media.test_output import pictures_of
 

@@ -15,12 +15,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.figure import waving
 from benchmarks.serve_clients import RATE, metric, speech, wait_for_jobs, wav
 from easygen.errors import EngineError
 from easygen.media.audio import open_audio
 from easygen.media.fragments import Fragments
 from easygen.runtime.api import Inputs, Sampling, run
-from easygen.runtime.demo import waving
 from easygen.runtime.poses import write_poses
 from easygen.runtime.serve.settings import Limits
 from tests.serve.streams import MUTE, pictures, send_raw, sound, talk
