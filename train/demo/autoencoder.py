@@ -58,8 +58,6 @@ def train_fast_decoder(vae: AutoencoderKL, pictures: Tensor, steps: int) -> Auto
     torch.manual_seed(0)
     widths, depths = (_FAST_CHANNELS,) * len(_CHANNELS), (2, 1, 0)
     tiny = AutoencoderTiny(
-        encoder_block_types=["DownEncoderBlock2D"] * len(widths),
-        decoder_block_types=["UpDecoderBlock2D"] * len(widths),
         encoder_block_out_channels=widths,
         decoder_block_out_channels=widths,
         num_encoder_blocks=(0,) * len(widths),

@@ -41,8 +41,8 @@ CAST = {
 }
 NOTE = "The demo is a small stand-in, trained on rendered presenters. It does not show SD 1.5's quality."
 RECIPE = (
-    *("--steps", 400, "--batch", 8, "--frames-per-reference", 8, "--warmup", 20, "--schedule", "cosine"),
-    *("--learning-rate", 1e-3, "--gain-learning-rate", 2e-2, "--no-checkpointing", "--sample-every", 0),
+    *("--steps", 800, "--batch", 4, "--frames-per-reference", 4, "--warmup", 20, "--schedule", "cosine"),
+    *("--learning-rate", 2e-3, "--gain-learning-rate", 2e-2, "--no-checkpointing", "--sample-every", 0),
 )
 _SECONDS = 40
 _FIRST_SEED = 1001
