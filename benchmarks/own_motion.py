@@ -33,7 +33,6 @@ from easygen.train.split import split
 from easygen.train.takes import find_takes
 
 SIZE = 512
-WRISTS = [4, 7]
 
 
 def write_data_set(folder, points, fps, sound, size=(SIZE, SIZE)):
@@ -134,10 +133,6 @@ def gesture_figures(route, data, heard):
     joins = np.flatnonzero(np.diff(places) != 1)
     plain = np.arange(len(rows)) % len(gestures.left)
 
-    def in_pauses(path, speech):
-        speed = moves(path[:, WRISTS])
-        return float(np.nanmean(speed[speech[1:] == 0]) / np.nanmean(speed[speech[1:] > 0.99]))
-
     def suited(order):
         return [np.corrcoef(gestures.cues[order, cue], rows[:, cue])[0, 1] for cue in range(CUES)]
 
@@ -145,6 +140,10 @@ def gesture_figures(route, data, heard):
         np.diff(np.flatnonzero(np.r_[True, places[gap:] != places[:-gap], True])).max() - 1
         for gap in range(1, len(places))
     )
+    waiting = []
+    for _ in range(60 * FPS):
+        player.play(np.zeros((LOOK_AHEAD, CUES)), 1)
+        waiting.append(gestures.cues[player.position - 1, 0] < 0.5)
     length = min(len(rows), len(heard["mouth"]))
     other = compare(mouth.opening(rows[:length, CUES:]), heard["mouth"][:length, 0], rows[:length, 0])
     return {
@@ -160,10 +159,7 @@ def gesture_figures(route, data, heard):
         "longest_repeat_seconds": int(max(repeats)) / FPS,
         "speech_and_stress_suited": suited(places),
         "the_same_if_looped": suited(plain),
-        "wrist_speed_in_pauses": in_pauses(points, rows[:, 0]),
-        "the_same_in_footage": in_pauses(
-            np.where(gestures.left[:, None, None] > 1, gestures.points, np.nan), gestures.cues[:, 0]
-        ),
+        "silent_minute_from_pauses": float(np.mean(waiting)),
     }, (points, places)
 
 

@@ -14,20 +14,23 @@ from .keypoints import COCO_18, COUNT, LEFT_HAND, RIGHT_HAND
 
 FADE = 12  # Frames that a join takes.
 HOP = 4  # Frames from one choice to the next.
-DWELL = 28  # Frames from the start of one join to the next, unless the take ends.
-HORIZON = 40  # Frames of speech that a choice looks at, where so many are known.
+DWELL = 28  # Frames from the start of one join to the next, but in a pause or at a take's end.
+HORIZON = 40  # Frames of speech that a choice looks at.
 LEAST_TAKE = 45
 
 # Prices. A distance of 1 is the mean square between two poses drawn at random.
 _MEET = 0.3  # Poses any further apart are joined only to leave a take that ends.
 _DISTANCE = 4.0
 _CUES = (2.0, 6.0)  # Of squared differences in speech and in stress.
-_FIDGET = 0.3  # Of moving at the mean speed through a pause.
-_STALE = 1.5  # Of what has just been played. It halves as a third of the recording's length goes by.
+_AWAY = 1.0  # Of distance from the pose of rest, in a pause.
+_FIDGET = 0.1  # Of moving at the mean speed through a pause.
+# Of what has just been played, in a pause and in speech. It halves in a third of the recording's length.
+_STALE = (0.3, 1.5)
 _ENDING = 1.0  # Of a take's last frame; it rises from 0 over _RUN_OUT frames.
 _JOIN = 0.15
 _WHIM = 0.25  # At most, drawn afresh for each second of the recording.
 _RUN_OUT = 90
+_SOON = np.linspace(1.8, 0.2, HORIZON) / HORIZON  # What is far off counts less: a later choice can mend it.
 _UNSEEN = 0.3  # The distance, before squaring, between a point that is seen and the same one missing.
 _TRIED = 8  # Of the cheapest places, in search of a join that is not too quick.
 _TIPS = np.r_[0:21:4]
@@ -55,11 +58,12 @@ class Gestures:
         return np.hstack([centred / scale, _UNSEEN * seen[..., 0]], dtype=np.float32)
 
     @cached_property
-    def speed(self) -> np.ndarray:
-        """Of each frame, as a share of the mean."""
-        moved = np.nansum(moves(self.points[:, _KEYS]), axis=1)
-        moved = np.append(moved, 0) * (self.left > 1)
-        return moved / (moved.mean() + 1e-6)
+    def unrest(self) -> np.ndarray:
+        """The price of showing each frame in a pause. The pose of rest is the median of recorded pauses."""
+        paused = self.cues[:, 0] == 0
+        rest = np.median(self.poses[paused] if paused.any() else self.poses, axis=0)
+        moved = np.append(np.nansum(moves(self.points[:, _KEYS]), axis=1), 0) * (self.left > 1)
+        return _AWAY * np.square(self.poses - rest).sum(axis=1) + _FIDGET * moved / (moved.mean() + 1e-6)
 
 
 def moves(points: np.ndarray) -> np.ndarray:
@@ -95,7 +99,7 @@ class Player:
     def _choose(self, cues: np.ndarray) -> None:
         gestures, here = self._gestures, self.position
         must = here < 0 or gestures.left[here] < FADE + HOP
-        if not must and self._clock - self._joined < DWELL:
+        if not must and self._clock - self._joined < DWELL and cues[:FADE, 0].any():
             return
         prices = self._prices(cues)
         staying = np.inf if must else prices[here] - _JOIN
@@ -114,15 +118,18 @@ class Player:
 
     def _prices(self, cues: np.ndarray) -> np.ndarray:
         """Of playing on from each frame of the recording while `cues` are heard."""
-        gestures, even = self._gestures, np.ones(len(cues))
+        gestures = self._gestures
+        cues = np.pad(cues, ((0, HORIZON - len(cues)), (0, 0)), "mean", stat_length=FADE)  # More of the same.
 
-        def mean_ahead(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-            return np.correlate(np.pad(values, (0, len(cues) - 1), "edge"), weights) / len(cues)
+        def mean_ahead(values: np.ndarray, weights: np.ndarray | float = 1) -> np.ndarray:
+            return np.correlate(np.pad(values, (0, HORIZON - 1), "edge"), weights * _SOON)
 
         # Of the squared difference, the new cues' own squares are left out: they are the same everywhere.
         plain = np.square(gestures.cues) @ _CUES
-        plain += _STALE * np.exp2(3 * (self._played - self._clock) / len(self._played))
-        prices = mean_ahead(plain, even) + _FIDGET * mean_ahead(gestures.speed, 1 - cues[:, 0])
+        plain += np.interp(cues[:, 0].mean(), (0, 1), _STALE) * np.exp2(
+            3 * (self._played - self._clock) / len(self._played)
+        )
+        prices = mean_ahead(plain) + mean_ahead(gestures.unrest, 1 - cues[:, 0])
         for weight, recorded, heard in zip(_CUES, gestures.cues.T, cues.T, strict=True):
             prices -= 2 * weight * mean_ahead(recorded, heard)
         return prices + _ENDING * (1 - gestures.left / _RUN_OUT).clip(0)

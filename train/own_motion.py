@@ -63,7 +63,7 @@ def train_motion(
         encoder = Encoder(draft)
         targets = np.full((len(cues), amounts.shape[1]), np.nan)
         targets[np.r_[*(take.frames for take in takes)]] = amounts
-        targets[cues[:, 0] == 0] = np.nan  # In a pause the mouth is shut, whatever the head says.
+        targets[cues[:, 0] == 0] = 0  # So that it shuts even in a pause that noise hides.
         mouth = lips.mouth(_fit_head(encoder, audio, targets, progress), amounts)
         repertoire = Repertoire(encoder.manifest.weights, mouth, gestures_of(takes, cues, lips))
         scores = lip_sync(OwnRoute(encoder, repertoire), footage, footage.held_out)
@@ -116,7 +116,7 @@ def gestures_of(takes: list[Take], cues: np.ndarray, lips: Lips) -> Gestures:
     return Gestures(
         points=np.concatenate([lips.closed(points) for points in steady], dtype=np.float32),
         cues=np.concatenate([cues[take.frames] for take in kept]),
-        left=np.concatenate([np.arange(len(take.points), 0, -1, np.int32) for take in kept]),
+        left=np.concatenate([np.arange(len(take.points), 0, -1, dtype=np.int32) for take in kept]),
         limits=limits,
     )
 

@@ -30,7 +30,7 @@ class Take:
 
 def find_takes(data: Dataset, span: range) -> list[Take]:
     """Given keypoints have not been cleaned, so gaps are filled, and cuts and a detector's slips sought."""
-    fps, takes = data.facts.fps, []
+    fps, takes = float(data.facts.fps), []
     for run in data.runs(span):
         recorded = np.array(data.keypoints[run.start : run.stop])
         for part in _unbroken(recorded, max(1, FPS / fps)):
@@ -39,7 +39,7 @@ def find_takes(data: Dataset, span: range) -> list[Take]:
                 points[:, point] = filled(points[:, point], round(MAX_GAP * fps))
             for faced in stretches(np.isfinite(points[:, np.r_[RIGID, MOVING]]).all(axis=(1, 2))):
                 first = run.start + part.start + faced.start
-                takes.append(_at_30(points[faced.start : faced.stop], first, float(fps)))
+                takes.append(_at_30(points[faced.start : faced.stop], first, fps))
     return [take for take in takes if len(take.points) > 1]
 
 

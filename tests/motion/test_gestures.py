@@ -38,6 +38,11 @@ def test_hands_rise_for_speech_and_rest_in_pauses():
     assert raised[speech].mean() > 0.8 and raised[~speech].mean() < 0.15
 
 
+def test_a_silence_longer_than_any_recorded_is_spent_at_rest():
+    points, _ = performed(recording([1500, 900, 600]), np.arange(1200) < 100)
+    assert (points[200:, WRIST, 1] > REST - 40).all()
+
+
 def test_joins_are_no_quicker_than_the_footage_and_nothing_loops():
     gestures = recording([1500, 900, 600])
     points, places = performed(gestures, np.ones(6000))

@@ -1,5 +1,6 @@
 """A data set's points and sound become a mouth and gestures, through a small seeded encoder."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import torch
 from transformers import Wav2Vec2Model
 
 from benchmarks.own_motion import live_points, write_data_set
+from benchmarks.serve_clients import client, live, speech, wav
 from easygen.bundle.encoder import EncoderManifest
 from easygen.bundle.folder import Bundle
 from easygen.bundle.speaker import Speaker
@@ -25,7 +27,9 @@ from easygen.model.encoder import load_wav2vec2
 from easygen.motion.gestures import moves
 from easygen.motion.keypoints import LEFT_HAND, OPENPOSE_FACE, PUPILS, missing
 from easygen.motion.mouth import MOVING
+from easygen.runtime.renderer import Renderer
 from easygen.runtime.report import describe
+from easygen.runtime.serve.server import Settings, serving
 from easygen.runtime.speech_route import FRAME_SAMPLES, LIVE_RATE, LOOK_AHEAD, open_route, speaks
 from easygen.train import cli
 from easygen.train.dataset import Dataset
@@ -36,6 +40,7 @@ from easygen.train.lips import Lips
 from easygen.train.own_motion import train_motion
 from easygen.train.ridge import Ridge
 from easygen.train.takes import find_takes
+from tests.serve.streams import pictures
 from tests.speech.seeded_encoder import write_wav2vec2
 from tests.speech.signals import cut, joined, voice
 
@@ -121,18 +126,18 @@ def test_live_sound_gives_the_files_mouth(learned):
     samples = talk(8, 5)[0]
     whole = gap(joined(learned.route.keypoints(sound_of(samples), 0)))
     for step in (4, 16):
-        live = gap(live_points(learned.route, resampled(samples, RATE, LIVE_RATE), step))
-        assert np.corrcoef(live[: len(whole)], whole)[0, 1] > 0.95
+        found = gap(live_points(learned.route, resampled(samples, RATE, LIVE_RATE), step))
+        assert np.corrcoef(found[: len(whole)], whole)[0, 1] > 0.95
 
 
 def test_nothing_outruns_the_footage_even_when_interrupted(learned):
     samples, motion = resampled(talk(6, 2)[0], RATE, LIVE_RATE), learned.route.live(0)
     starts = np.random.default_rng(0).integers(5 * LIVE_RATE, size=(30, 2))
-    live = joined(
+    cut_off = joined(
         motion.step(samples[now:][: 8 * FRAME_SAMPLES], samples[ahead:][: LOOK_AHEAD * FRAME_SAMPLES])
         for now, ahead in starts
     )
-    for points in (live, joined(learned.route.keypoints(sound_of(talk(30, 3)[0]), 0))):
+    for points in (cut_off, joined(learned.route.keypoints(sound_of(talk(30, 3)[0]), 0))):
         assert not (moves(points) > np.fmax.reduce(moves(learned.points))).any()
         assert np.isfinite(points[:, np.r_[MOVING, PUPILS]]).all()
 
@@ -244,6 +249,19 @@ finally:
     arguments = ["pose", bundle.folder, "--audio", sound, "-o", sound.with_suffix(".json")]
     subprocess.run([sys.executable, "-c", script, *arguments], check=True)
     assert sound.with_suffix(".json").read_text().count("face_keypoints_2d") == 30
+
+
+def test_the_server_renders_it_from_a_file_and_live(bundle):
+    with (
+        Renderer(bundle.folder, "onnxruntime", "cpu", window=4) as renderer,
+        serving(renderer, Settings(port=0, presets=("exact",), steps=1)) as server,
+        client(server.url) as http,
+    ):
+        assert len(pictures(http.post("/v1/videos", files={"audio": wav(speech(0.2))}).content)) == 6
+        with live(server.url) as socket:
+            socket.send(speech(0.2))
+            events = (json.loads(text) for text in socket if isinstance(text, str))
+            assert next(e for e in events if e["type"] == "error" or e.get("heard"))["type"] == "progress"
 
 
 def test_motion_that_does_not_fit_is_refused(bundle, learned):

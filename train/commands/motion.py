@@ -47,8 +47,9 @@ def motion(
     A data set takes only --wav2vec2. Clips train TalkSHOW's networks; the same command goes on after a stop.
     """
     if data := next((path for path in clips if (path / FACTS).exists()), None):
-        unused = {"smplx": smplx, "init": init, "speaker_id": speaker_id, "size": size, "steps": steps}
-        unused |= {"batch": batch, "learning_rate": learning_rate, "seed": seed, "device": device == "cuda"}
+        unused: dict[str, object] = {"smplx": smplx, "init": init, "speaker_id": speaker_id, "size": size}
+        unused |= {"steps": steps, "batch": batch, "learning_rate": learning_rate, "seed": seed}
+        unused["device"] = device == "cuda"
         if name := next((name for name, value in unused.items() if value), None):
             raise InputError(f"{data} is a data set, and {option(name)} is for SHOW clips; leave it out.")
         if len(clips) > 1:
