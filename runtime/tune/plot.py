@@ -41,7 +41,7 @@ def plot(
         draw.line([place(0, level), place(speeds[-1], level)], _GRID, 2)
         text(_LEFT - 14, place(0, level)[1], "equal" if level == equal else f"{level:g}", "rm")
     draw.line([place(0, bound), place(speeds[-1], bound)], _PASSED, 2)
-    text(_LEFT + 10, place(0, bound)[1] - 6, f"bound, {bound:g} dB", "ld", _PASSED)
+    text(_RIGHT - 10, place(0, bound)[1] - 6, f"bound, {bound:g} dB", "rd", _PASSED)
     text(20, 20, f"{name}: {describe(best.sampling)}", "la", _CHOSEN)
     text(20, _TOP - 90, "Worst frame against exact, dB", "la")
     text((_LEFT + _RIGHT) / 2, _BOTTOM + 64, f"Frames a second, {device}", "ma")
