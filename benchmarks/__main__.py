@@ -16,7 +16,15 @@ from easygen.runtime.report import versions
 from .parts import ON_A_GPU, ON_THE_CPU, PARTS, measure
 from .workload import ROOT, WORKLOADS
 
-HEADLINES = ("attention_speedup", "speedup_over_stock", "speedup_over_best", "exact_fps", "first_frame_ms")
+WEIGHTS = "seeded; the trained demo's in presets and levers"
+HEADLINES = (
+    "attention_speedup",
+    "speedup_over_stock",
+    "speedup_over_best",
+    "exact_fps",
+    "realtime_fps",
+    "first_frame_ms",
+)
 
 
 def main() -> None:
@@ -43,7 +51,7 @@ def main() -> None:
         print(part, json.dumps(figures, indent=1), flush=True)
         parts[part] = {"commit": _commit()} | figures
         device = gpus()[0].name if gpus() else f"{os.cpu_count()} CPU cores"
-        results = {"commit": _commit(), "device": device, "versions": versions(), "weights": "seeded"}
+        results = {"commit": _commit(), "device": device, "versions": versions(), "weights": WEIGHTS}
         results |= {key: found[key] for found in parts.values() for key in HEADLINES if key in found}
         with staged(path) as draft:
             draft.write_text(json.dumps(results | {"parts": parts}, indent=1) + "\n")

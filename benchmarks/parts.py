@@ -4,9 +4,9 @@ import importlib
 
 from .workload import WORKLOADS
 
-ON_A_GPU = ("attention", "stock", "best", "profile", "startup", "host")
-ON_THE_CPU = ("kernel", "graphs", "stock", "startup", "host", "speech", "joints")
-PARTS = sorted({"prepare", "full-size", *ON_A_GPU, *ON_THE_CPU})
+ON_A_GPU = ("attention", "stock", "best", "realtime", "profile", "startup", "host")
+ON_THE_CPU = ("kernel", "graphs", "stock", "startup", "host", "speech", "joints", "presets", "levers")
+PARTS = sorted({"prepare", "full-size", "serve", "ray_cost", "paste_back", *ON_A_GPU, *ON_THE_CPU})
 
 
 def measure(part: str, size: str, engine: str) -> dict:
@@ -18,6 +18,7 @@ def measure(part: str, size: str, engine: str) -> dict:
         "attention": ("attention", size != "full"),
         "stock": ("video", workload, "stock", engine),
         "best": ("video", workload, "best", engine),
+        "realtime": ("realtime", workload, engine),
         "profile": ("profile", workload),
         "startup": ("startup", workload, engine),
         "graphs": ("graphs", workload),
