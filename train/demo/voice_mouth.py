@@ -57,7 +57,7 @@ class Phoneme:
 def timed_phonemes(events: Sequence[tuple[str, float]], marked: Sequence[str]) -> list[Phoneme]:
     """Join espeak's events, moved to when the mouth moves, with the stress marks of its transcription."""
     names = [name for name, _ in events]
-    stress = {}
+    stress: dict[int, float] = {}
     matcher = SequenceMatcher(None, names, [name.lstrip("',") for name in marked], autojunk=False)
     for event, mark, count in matcher.get_matching_blocks():
         stress |= {event + i: {"'": 1.0, ",": 0.5}.get(marked[mark + i][0], 0.0) for i in range(count)}
@@ -84,7 +84,9 @@ def articulate(phonemes: Sequence[Phoneme], frames: int) -> tuple[np.ndarray, np
         first, last, holds[start:end] = _targets(phoneme.name)
         targets[start:end], stress[start:end] = np.linspace(first, last, end - start), phoneme.stress
     mouth = _blurred(targets * holds[:, None], BLEND) / _blurred(holds[:, None], BLEND)
-    swell = _blurred(stress[:, None], SWELL)[:, 0] * _blurred(targets.any(1)[:, None], BLEND)[:, 0]
+    swell = (
+        _blurred(stress[:, None], SWELL)[:, 0] * _blurred(np.any(targets, axis=1, keepdims=True), BLEND)[:, 0]
+    )
     return mouth.astype(np.float32), swell.astype(np.float32)
 
 

@@ -87,11 +87,12 @@ def train_talkshow(
         face, poses = Spread.of(seen, "face"), Spread.of(seen, "poses")
         if not init:
             start_at_mean(networks, face.mean, poses.mean)
+        losses: tuple[FaceLoss | PoseLoss | CodeLoss, ...]
         losses = FaceLoss(networks, face), PoseLoss(networks, poses, new=not init), CodeLoss(networks)
         networks.to(accelerator.device)
-        for number, (name, run, loss) in enumerate(zip(STAGES, runs, losses, strict=True), 1):
-            _log.info("Stage %d of %d: %s.", number, len(STAGES), name)
-            _train(run, loss, getattr(recipe, name), training, accelerator, seed, progress)
+        for index, name in enumerate(STAGES):
+            _log.info("Stage %d of %d: %s.", index + 1, len(STAGES), name)
+            _train(runs[index], losses[index], getattr(recipe, name), training, accelerator, seed, progress)
 
         scores = score(networks, held_out.spread(MEASURED, WINDOW), seen, accelerator.device)
         networks.cpu()

@@ -74,7 +74,8 @@ def stacked(pieces: Sequence[Piece], names: Sequence[str]) -> Batch:
 
 def split(clips: Sequence[Clip], folder: Path) -> tuple[Corpus, Corpus]:
     """What to train on, and the last tenth of each speaker's frames. `extract` fills their files."""
-    kept, held = [], []
+    kept: list[Piece] = []
+    held: list[Piece] = []
     for speaker in sorted({clip.speaker for clip in clips}):
         own = [
             Piece(_file(folder, i), 0, c.frames, speaker) for i, c in enumerate(clips) if c.speaker == speaker

@@ -89,7 +89,7 @@ class Quantised(nn.Module):
         chosen = embedding(codes, book)
         shares = (codes == torch.arange(len(book), device=codes.device)[:, None]) * (len(book) / len(codes))
         self.use.lerp_(shares.sum(1), 1 - DECAY)
-        book += (1 - DECAY) * shares @ (latents - chosen) / self.use[:, None].clamp(min=1e-9)
+        book.add_((1 - DECAY) * shares @ (latents - chosen) / self.use[:, None].clamp(min=1e-9))
         return chosen
 
 
