@@ -7,7 +7,8 @@ from typer import Argument, Option, echo
 
 from ..bundle.manifest import Precision
 from ..console import make_app, numbers, run_app
-from ..errors import EasygenError, InputError
+from ..errors import InputError
+from .libraries import libraries
 
 app = make_app()
 
@@ -47,15 +48,9 @@ def export(
     if crop:
         x, y, width, height = numbers(crop, "X,Y,W,H")
         box = x, y, width, height
-    try:
-        import diffusers
-        import transformers
-
+    with libraries("export"):
         from . import api
 
-        for library in (diffusers, transformers):  # Whatever matters in their reports is raised.
-            library.utils.logging.set_verbosity(library.utils.logging.CRITICAL)
-            library.utils.logging.disable_progress_bar()
         path = api.export(
             checkpoint,
             output,
@@ -69,8 +64,6 @@ def export(
             lora=lora,
             fast_decoder=fast_decoder,
         )
-    except ModuleNotFoundError as error:
-        raise EasygenError(f"Exporting needs {error.name}; install easygen's `export` extra.") from error
     echo(f"Wrote {path}")
 
 
