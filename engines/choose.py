@@ -24,7 +24,9 @@ ENGINES: dict[EngineName, tuple[str, str]] = {
 _log = logging.getLogger(__name__)
 
 
-def open_engine(bundle: Bundle, name: EngineName, device: str | None, window: int, route: Route = EXACT) -> Engine:
+def open_engine(
+    bundle: Bundle, name: EngineName, device: str | None, window: int, route: Route = EXACT
+) -> Engine:
     """With no `device`, the first GPU is used; `auto` then falls back to the CPU if nothing runs on it."""
     gpu = find_device(device)
     if name != "auto" and name not in ENGINES:
