@@ -15,7 +15,7 @@ main()
 
 
 def run_command(package: str, *arguments: object) -> dict[str, float]:
-    """Run `easygen-export` (package `export`) or `easygen-rt` (`runtime`)."""
+    """Run `easygen-export` (package `export`), `easygen-rt` (`runtime`) or `easygen-train` (`train`)."""
     start = time.perf_counter()
     command = [sys.executable, "-P", "-c", _WRAPPER.format(package=package), *map(str, arguments)]
     status = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout

@@ -19,7 +19,7 @@ from ...errors import EasygenError
 
 VARIABLE = "EASYGEN_DETECTOR_PYTHON"
 _VERSIONS = ("3.12", "3.11", "3.10")
-# MediaPipe comes without its dependencies, since JAX and a windowed OpenCV play no part in detection.
+# MediaPipe comes without its dependencies, since JAX, plots and windows play no part in detection.
 _INSTALLS = (
     ("--no-deps", "mediapipe==0.10.21"),
     (
@@ -29,7 +29,6 @@ _INSTALLS = (
         "absl-py",
         "attrs",
         "flatbuffers",
-        "matplotlib",
     ),
 )
 

@@ -1,6 +1,7 @@
 """Runs MediaPipe's worker on frames, and puts its landmarks into OpenPose's layout."""
 
 import itertools
+import os
 import subprocess
 import tempfile
 from collections import deque
@@ -70,8 +71,9 @@ class _Worker:
     def __init__(self, python: Path, size: Size, stack: ExitStack) -> None:
         self._python, self._messages = python, stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         command = [str(python), "-I", worker.__file__, *map(str, size)]
+        alone = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # NumPy's idle threads would spin.
         self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._messages
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._messages, env=alone
         )
         stack.callback(self._close)
 

@@ -6,6 +6,7 @@ from 0 to 1 and visibility, for the body, the face and each hand, with NaN for a
 
 import os
 import sys
+from types import ModuleType
 
 import numpy as np
 
@@ -16,6 +17,8 @@ def main() -> None:
     width, height = map(int, sys.argv[1:])
     results = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not end up among the numbers.
+    for name in ("matplotlib", "matplotlib.pyplot"):  # It imports them only to plot, which is half its start.
+        sys.modules[name] = ModuleType(name)
     from mediapipe.python.solutions.holistic import Holistic
 
     # Complexity 1 is the model in the wheel; 0 and 2 would be downloaded. Its own smoothing lags.
