@@ -3,7 +3,6 @@
 import itertools
 import logging
 import shutil
-from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 
@@ -21,7 +20,6 @@ from ..media.video import Video, open_video
 from ..motion.keypoints import COUNT
 from ..motion.openpose import write_clip
 from ..motion.skeleton import draw
-from ..threads import ahead
 from . import dataset, defaults
 from .base import load_base, named_from, to_tensor, torch_device, vae_digest
 from .dataset import Box, Dataset, Facts, Kind, has_body, has_face, picture_path
@@ -203,8 +201,8 @@ def _write_frames(
         return pictures["frames"]
 
     indices = tqdm(range(count), unit="frame", disable=None if progress else True)
-    frames = ahead(itertools.starmap(saved, zip(indices, video.frames(), strict=False)), 2 * _ENCODED_AT_ONCE)
-    with closing(frames), (folder / dataset.LATENTS).open("wb") as file:
+    frames = itertools.starmap(saved, zip(indices, video.frames(), strict=False))
+    with (folder / dataset.LATENTS).open("wb") as file:
         while batch := list(itertools.islice(frames, _ENCODED_AT_ONCE)):
             pixels = to_tensor(np.stack(batch)).to(vae.device) * 2 - 1
             latents = (vae.encode(pixels).latent_dist.mean * vae.config.scaling_factor).cpu().numpy()
