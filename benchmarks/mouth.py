@@ -1,8 +1,16 @@
-"""How far a rendered presenter's mouth is open, read off the pixels."""
+"""How far a rendered presenter's mouth is open, read off the pixels.
+
+`python -m benchmarks.mouth VIDEO POSES.json` prints its correlation with the driving points'.
+"""
+
+import sys
+from pathlib import Path
 
 import numpy as np
 
+from easygen.media.video import open_video
 from easygen.motion.keypoints import OPENPOSE_FACE
+from easygen.motion.openpose import open_clip
 
 _UPPER_LIP, _LOWER_LIP = OPENPOSE_FACE[[62, 66]]
 
@@ -22,3 +30,9 @@ def in_keypoints(keypoints):
 
 def correlation(frames, keypoints):
     return float(np.corrcoef(in_pictures(frames, keypoints), in_keypoints(keypoints))[0, 1])
+
+
+if __name__ == "__main__":
+    video = open_video(Path(sys.argv[1]))
+    poses = open_clip(Path(sys.argv[2]), video.size, None).keypoints(video.size)
+    print(f"{correlation(video.frames(), np.stack([*poses])):.3f}")

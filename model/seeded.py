@@ -1,4 +1,4 @@
-"""The real architectures with seeded random weights, for the demo, the tests and the benchmarks."""
+"""The real architectures with seeded random weights, for the tests and the benchmarks."""
 
 from dataclasses import dataclass
 
