@@ -3,10 +3,11 @@
 import logging
 import signal
 import sys
+from fractions import Fraction
 
 import typer
 
-from .errors import EasygenError
+from .errors import EasygenError, InputError
 
 
 def make_app() -> typer.Typer:
@@ -35,3 +36,22 @@ def numbers(text: str, form: str, separator: str = ",") -> tuple[int, ...]:
     if len(values) != len(form.split(separator)):
         raise EasygenError(f"{text!r} is not of the form {form}; give whole numbers.")
     return values
+
+
+def read_size(text: str) -> tuple[int, int]:
+    width, height = numbers(text, "WxH", "x")
+    return width, height
+
+
+def read_crop(text: str | None) -> tuple[int, int, int, int] | None:
+    if not text:
+        return None
+    x, y, width, height = numbers(text, "X,Y,W,H")
+    return x, y, width, height
+
+
+def read_fps(text: str | None) -> Fraction | None:
+    try:
+        return None if text is None else Fraction(text)
+    except (ValueError, ZeroDivisionError) as error:
+        raise InputError(f"--fps is {text!r}; give a rate such as 24, 29.97 or 30000/1001.") from error

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from ..bundle.manifest import Precision
-from ..console import make_app, numbers, run_app
+from ..console import make_app, read_crop, run_app
 from ..errors import InputError
 from .libraries import libraries
 
@@ -44,10 +44,7 @@ def export(
         raise InputError("The camera needs both a body model and a clip; give --smplx and --show-clip.")
     if (talkshow is None) != (speaker_id is None):
         raise InputError("Speech needs both the networks and a speaker; give --talkshow and --speaker-id.")
-    box = None
-    if crop:
-        x, y, width, height = numbers(crop, "X,Y,W,H")
-        box = x, y, width, height
+    box = read_crop(crop)
     with libraries("export"):
         from . import api
 

@@ -3,12 +3,12 @@
 import shutil
 from pathlib import Path
 
-from ..atomic import staged
 from ..bundle.encoder import FOLDER, read_encoder
 from ..bundle.files import MANIFEST
 from ..bundle.own_motion import MotionFolder
-from ..errors import BundleError, InputError, OutputError
+from ..errors import InputError
 from .checkpoint import Checkpoint
+from .shared_part import SharedPart
 
 
 def read_motion(folder: Path, checkpoint: Checkpoint, bundle: Path) -> MotionFolder:
@@ -20,38 +20,28 @@ def read_motion(folder: Path, checkpoint: Checkpoint, bundle: Path) -> MotionFol
             f"{folder} is for {_pictures(*found)}, and {checkpoint.folder} for {_pictures(*wanted)}; "
             "run `easygen-train motion` on the data set that the checkpoint learned from."
         )
-    _has_encoder(motion, bundle)
+    _part(motion, bundle).is_there()
     return motion
 
 
 def add_encoder(motion: MotionFolder, bundle: Path) -> None:
     """Unless `bundle` has it already. All of its speakers share it."""
-    if _has_encoder(motion, bundle):
-        return
-    try:
-        with staged(bundle / FOLDER) as draft:
-            draft.mkdir()
-            for name in (MANIFEST, *motion.encoder.files):
-                shutil.copyfile(motion.folder / FOLDER / name, draft / name)
-    except OutputError:
-        if not _has_encoder(motion, bundle):  # Another process may have finished first.
-            raise
+
+    def write(draft: Path) -> None:
+        for name in (MANIFEST, *motion.encoder.files):
+            shutil.copyfile(motion.folder / FOLDER / name, draft / name)
+
+    _part(motion, bundle).add(write)
 
 
-def _has_encoder(motion: MotionFolder, bundle: Path) -> bool:
-    folder = bundle / FOLDER
-    if not folder.exists():
-        return False
-    try:
-        found = read_encoder(bundle).weights
-    except BundleError as error:
-        raise BundleError(f"{error} To export it again, first remove {folder}.") from error
-    if found != motion.encoder.weights:
-        raise BundleError(
-            f"{folder} holds another encoder than {motion.folder}, and its speakers share it; "
-            "export to a new bundle, or learn the motion with the same --wav2vec2."
-        )
-    return True
+def _part(motion: MotionFolder, bundle: Path) -> SharedPart:
+    return SharedPart(
+        bundle / FOLDER,
+        motion.encoder.weights,
+        lambda: read_encoder(bundle).weights,
+        f"holds another encoder than {motion.folder}, and its speakers share it; "
+        "export to a new bundle, or learn the motion with the same --wav2vec2.",
+    )
 
 
 def _pictures(size: tuple[int, int], crop: tuple[int, ...] | None) -> str:

@@ -3,25 +3,22 @@
 import hashlib
 from pathlib import Path
 
-from ..atomic import staged
 from ..bundle.speech import FOLDER, SpeechManifest, read_speech
-from ..errors import BundleError, OutputError
 from ..model.talkshow.checkpoints import load_talkshow
 from ..model.talkshow.networks import TalkShow
 from ..model.talkshow.pixelcnn import FIRST_ROWS
 from ..model.talkshow.seeded import REAL, SMALL, write_seeded_talkshow
 from .graph import write_stage
+from .shared_part import SharedPart
 
 __all__ = ["REAL", "SMALL", "export_speech", "has_speech", "load_talkshow", "write_seeded_talkshow"]
 
 
 def export_speech(networks: TalkShow, bundle: Path) -> None:
     """Add `networks` to `bundle`, unless it has them already. All of its speakers share them."""
-    if has_speech(networks, bundle):
-        return
-    sizes = networks.body_sizes
+    part, sizes = _part(networks, bundle), networks.body_sizes
     manifest = SpeechManifest(
-        networks=_digest(networks),
+        networks=part.digest,
         speakers=networks.speakers,
         identities=networks.face_sizes.speakers,
         step_channels=networks.face_sizes.conv,
@@ -29,33 +26,29 @@ def export_speech(networks: TalkShow, bundle: Path) -> None:
         codes=sizes.codes,
         state=(FIRST_ROWS + sizes.pixel_layers - 1, 2, sizes.pixel),
     )
-    modules = networks.stages()
-    try:
-        with staged(bundle / FOLDER) as draft:
-            draft.mkdir()
-            for name, spec in manifest.stages().items():
-                write_stage(modules[name], spec, draft)
-            manifest.seal(draft)
-    except OutputError:
-        if not has_speech(networks, bundle):  # Another process may have finished first.
-            raise
+
+    def write(draft: Path) -> None:
+        modules = networks.stages()
+        for name, spec in manifest.stages().items():
+            write_stage(modules[name], spec, draft)
+        manifest.seal(draft)
+
+    part.add(write)
 
 
 def has_speech(networks: TalkShow, bundle: Path) -> bool:
     """Whether `bundle` holds these very networks. One that holds others, or damaged ones, is refused."""
-    folder = bundle / FOLDER
-    if not folder.exists():
-        return False
-    try:
-        found = read_speech(bundle).networks
-    except BundleError as error:
-        raise BundleError(f"{error} To export it again, first remove {folder}.") from error
-    if found != _digest(networks):
-        raise BundleError(
-            f"{folder} holds other TalkSHOW weights, which its speakers share; "
-            "export to a new bundle, or remove that folder to replace them."
-        )
-    return True
+    return _part(networks, bundle).is_there()
+
+
+def _part(networks: TalkShow, bundle: Path) -> SharedPart:
+    return SharedPart(
+        bundle / FOLDER,
+        _digest(networks),
+        lambda: read_speech(bundle).networks,
+        "holds other TalkSHOW weights, which its speakers share; "
+        "export to a new bundle, or remove that folder to replace them.",
+    )
 
 
 def _digest(networks: TalkShow) -> str:

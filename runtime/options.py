@@ -1,15 +1,13 @@
 """The arguments and options that several of `easygen-rt`'s commands take."""
 
-from fractions import Fraction
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from ..bundle.stages import FRAMES
-from ..console import numbers
+from ..console import numbers, read_fps, read_size
 from ..engines.choose import EngineName
-from ..errors import InputError
 from .clip import Inputs
 
 BundleName = Annotated[str, Argument(metavar="BUNDLE", help="A bundle's folder, or the word demo.")]
@@ -43,13 +41,6 @@ def read_inputs(
     shift: str,
     shortest: bool,
 ) -> Inputs:
-    try:
-        rate = None if fps is None else Fraction(fps)
-    except (ValueError, ZeroDivisionError) as error:
-        raise InputError(f"--fps is {fps!r}; give a rate such as 24, 29.97 or 30000/1001.") from error
-    size = None
-    if canvas:
-        width, height = numbers(canvas, "WxH", "x")
-        size = width, height
+    rate, size = read_fps(fps), read_size(canvas) if canvas else None
     right, down = numbers(shift, "X,Y")
     return Inputs(pose, motion, audio, rate, size, zoom, (right, down), shortest)

@@ -1,12 +1,11 @@
 """`easygen-train prepare`."""
 
-from fractions import Fraction
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from ...console import numbers
+from ...console import read_crop, read_fps, read_size
 from ...errors import InputError
 from ...media.files import is_folder, list_frames
 from ...runtime.options import Canvas, Device
@@ -47,14 +46,8 @@ def prepare(
         raise InputError(f"{more_clips[0]} is one argument too many; list all clips after one --show.")
     if canvas and not pose:
         raise InputError("--canvas applies only to keypoint JSON; leave it out.")
-    try:
-        rate = None if fps is None else Fraction(fps)
-    except (ValueError, ZeroDivisionError) as error:
-        raise InputError(f"--fps is {fps!r}; give a rate such as 24, 29.97 or 30000/1001.") from error
-    picture, sheet, box = _size(size), _size(canvas) if canvas else None, None
-    if crop:
-        x, y, width, height = numbers(crop, "X,Y,W,H")
-        box = x, y, width, height
+    rate, picture, box = read_fps(fps), read_size(size), read_crop(crop)
+    sheet = read_size(canvas) if canvas else None
     clips = [clip for path in (*(show or ()), *(more_clips or ())) for clip in _clips(path)]
 
     with libraries():
@@ -78,11 +71,6 @@ def prepare(
     held_out, kept = sum(map(len, data.runs(data.held_out))), ",".join(map(str, data.facts.crop))
     echo(f"Wrote {output}: crop {kept}, {len(data.training)} frames to train on, {held_out} held out.")
     echo(f"Check that the skeletons lie on the speaker in {output / api.CONTACT_SHEET}")
-
-
-def _size(text: str) -> tuple[int, int]:
-    width, height = numbers(text, "WxH", "x")
-    return width, height
 
 
 def _clips(path: Path) -> list[Path]:
