@@ -184,7 +184,7 @@ def test_a_run_stopped_in_every_stage_ends_with_the_same_weights(clips, smplx, t
 
 def test_tuning_learns_a_new_speaker_and_keeps_what_is_frozen(trained, smplx, run, tmp_path):
     wide = write_clips(tmp_path / "wide", 3, opening=0.4)
-    options = "--init", trained.folder, "--speaker-id", 0, "--steps", "25,0,2", "--learning-rate", "2e-3"
+    options = "--init", trained.folder, "--speaker-id", 0, "--steps", "70,0,2", "--learning-rate", "2e-3"
     assert run(wide, "-o", tmp_path / "tuned", "--smplx", smplx, *options, "--batch", 2) is None
     tuned, before = load_talkshow(tmp_path / "tuned"), trained.networks
     samples, high = hum(99, 16_000)
