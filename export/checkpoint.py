@@ -87,7 +87,7 @@ class Checkpoint:
         with torch.no_grad():
             model = BaseModel(unet, controlnet, vae, text_encoder(torch.tensor([tokens.input_ids]))[0])
 
-        step = model.vae_scale << (len(unet.down_blocks) - 1)
+        step = model.side_step
         if any(side % step for side in self.size):
             raise CheckpointError(
                 f"{self.folder / 'easygen.json'}: make width and height multiples of {step}."

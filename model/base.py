@@ -50,6 +50,11 @@ class BaseModel:
     def vae_scale(self) -> int:
         return 2 ** (len(self.vae.config.block_out_channels) - 1)
 
+    @property
+    def side_step(self) -> int:
+        """A picture's sides must be multiples of this."""
+        return self.vae_scale << (len(self.unet.down_blocks) - 1)
+
     def configs(self) -> dict[str, dict[str, Any]]:
         networks = {"unet": self.unet, "controlnet": self.controlnet, "vae": self.vae}
         configs = {name: public_config(network) for name, network in networks.items()}

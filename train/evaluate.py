@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..media.destination import reserve, writing
 from ..media.output import open_output
 from ..runtime.sampler import Sampling
-from ..runtime.schedule import windows
+from ..runtime.schedule import check_window, windows
 from .base import torch_device
 from .dataset import Dataset
 from .defaults import check_least
@@ -55,8 +55,7 @@ def evaluate(
     the folder that `easygen-train motion` made; lip sync takes no pictures, so `frames` does not limit it.
     """
     sampling, truth, folder = sampling or Sampling(), Dataset(data), Path(output)
-    if not 1 <= window <= FRAMES.most:
-        raise InputError(f"--window is {window}; give 1 to {FRAMES.most}.")
+    check_window(window)
     if frames is not None:
         check_least("frames", frames, 1)
     if alexnet and min(truth.size) < MIN_SIDE:

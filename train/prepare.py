@@ -162,7 +162,7 @@ def _usable(keypoints: np.ndarray, training: range, held_out: range, size: Size,
 
 def _vae(base: str, controlnet: str, size: Size) -> AutoencoderKL:
     model = load_base(base, controlnet).model
-    step = model.vae_scale << (len(model.unet.down_blocks) - 1)
+    step = model.side_step
     if any(side % step for side in size):
         raise InputError(f"--size is {size[0]}x{size[1]}; give multiples of {step} for {base}.")
     return model.vae

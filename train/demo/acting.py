@@ -13,7 +13,7 @@ from .rig import BROWS, POUT, SPREAD, WIDTH
 SIDE = 256  # Of the footage.
 JAW_OPEN = 0.28  # Radians.
 _DISTANCE, _METRES_SHOWN, _CENTRE_HEIGHT = 5.0, 1.08, 0.1
-_SPINE, _HEAD, _SHOULDERS = 2, 14, 15  # In the body's pose, which starts at joint 1.
+SPINE, HEAD, _SHOULDERS, ELBOWS = 2, 14, 15, 17  # In the body's pose, which starts at joint 1.
 _MIRROR = np.array([1, -1, -1])  # Of an axis-angle, from the left side to the right.
 # Curls of index, middle, little, ring and thumb, then the spread: open, easy, cupped and pointing.
 _HANDS = np.array(
@@ -36,9 +36,9 @@ def perform(mouth: np.ndarray, stress: np.ndarray, seed: int) -> dict[str, Any]:
         return 7 * _smooth(rng.standard_normal((frames, 3)), 14) * scale
 
     body = np.zeros((frames, 21, 3))
-    body[:, _SPINE] = sway((0, 0.04, 0.02))
-    body[:, _HEAD] = sway((0.03, 0.12, 0.04))
-    body[:, _HEAD, 0] += 0.1 * beat
+    body[:, SPINE] = sway((0, 0.04, 0.02))
+    body[:, HEAD] = sway((0.03, 0.12, 0.04))
+    body[:, HEAD, 0] += 0.1 * beat
     hands = np.zeros((2, frames, HAND_COMPONENTS))
     for side, mirror in enumerate((1, _MIRROR)):
         gestures = _gestures(speaking, rng)

@@ -8,7 +8,7 @@ import numpy as np
 from ...atomic import staged
 from ..talkshow.api import train_talkshow
 from ..talkshow.recipes import SMALL
-from .acting import perform
+from .acting import ELBOWS, HEAD, SPINE, perform
 from .rig import write_rig
 from .studio import write_clip
 from .voice import ramble
@@ -16,7 +16,6 @@ from .voice_room import recorded, write_wav
 
 CLIPS = 360
 SECONDS = 10
-_SPINE, _HEAD, _ELBOWS = 2, 14, 17  # In the body's pose, which starts at joint 1.
 _EAGER = 0.8
 
 
@@ -45,9 +44,9 @@ def write_clips(folder: Path, count: int, seed: int) -> None:
 def _led_by_arms(fields: dict[str, Any]) -> dict[str, Any]:
     """Make the head follow the gestures: a small codebook goes to the arms, and would drop a free sway."""
     body = fields["body_pose_axis"].reshape(-1, 21, 3).copy()
-    left, right = body[:, _ELBOWS], body[:, _ELBOWS + 1] * (1, -1, -1)
+    left, right = body[:, ELBOWS], body[:, ELBOWS + 1] * (1, -1, -1)
     _, across, lift = np.tanh(_EAGER * (left - right)).T
     raised = np.tanh(_EAGER * (left + right)[:, 2] / 2)
-    body[:, _HEAD] = np.column_stack([0.05 - 0.05 * raised, 0.13 * lift, 0.04 * across])
-    body[:, _SPINE] = np.column_stack([0 * lift, 0.04 * lift, 0.02 * across])
+    body[:, HEAD] = np.column_stack([0.05 - 0.05 * raised, 0.13 * lift, 0.04 * across])
+    body[:, SPINE] = np.column_stack([0 * lift, 0.04 * lift, 0.02 * across])
     return fields | {"body_pose_axis": body.reshape(len(body), -1)}
